@@ -1,0 +1,2 @@
+description: Live to W&B; needs `wandb login`.
+mode: online

@@ -1,0 +1,46 @@
+# Every setting of a run. Later files win: this one, the model, the task, the experiment.
+defaults:
+  - _self_
+  - model: attention
+  - task: mqar
+  - logger: offline
+  - experiment: null
+
+seed: 0                     # weights and training batches; never validation or test data
+runs_dir: runs
+sweep: default              # the folder under runs_dir; an experiment uses its own name
+grid: {}                    # an experiment's axes: see docs/sweeps.md
+
+model:
+  d_model: 64
+  n_layers: 2
+  sequence: ???             # each block's sequence mixer; the list repeats over the blocks
+  channel: [none]           # likewise its channel mixer: none, mlp, swiglu or one of your own
+  mixers:                   # what those names stand for; model files add theirs
+    mlp: {_target_: zoology_bench.mixers.MLP, init_std: "${model.init_std}"}
+    swiglu: {_target_: zoology_bench.mixers.SwiGLU, init_std: "${model.init_std}"}
+    identity: {_target_: zoology_bench.mixers.Identity}
+  positions: none           # rotary, learned or none
+  tie_head: true
+  dropout: 0.0              # on the embeddings
+  init_std: null            # one scale for all matrices; null scales each with its width
+  causal: true              # false admits a model that sees the future, and marks its results
+  param_budget: null        # a parameter count, which replaces d_model by the nearest valid width
+  budget_counts: total      # or non_embedding
+
+train:
+  lr: 3e-3
+  steps: 2000
+  batch_size: 64
+  stop_at: 0.998            # validation recall that ends a run; null for never
+  schedule: trapezoid       # level, then down to zero over the last fifth; or cosine, constant
+  warmup_steps: 50
+  weight_decay: 0.1
+  decay_all: false          # true also decays biases and gains
+  beta2: 0.98
+  examples: null            # a fixed training set of this size, in shuffled epochs; null is fresh
+  valid_every: null         # steps; null is a tenth of the budget, and at most 100
+  valid_examples: 1000
+  test_examples: 3000
+
+trainer: {}                 # goes to lightning.Trainer: trainer.precision=bf16-mixed

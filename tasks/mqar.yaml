@@ -1,0 +1,7 @@
+description: "Multi-query associative recall: read key-value pairs, then answer each key"
+name: mqar
+_target_: zoology_bench.tasks.MQAR
+vocab_size: 8192
+seq_len: 64
+num_pairs: 4
+filler: zero  # or random

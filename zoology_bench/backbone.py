@@ -1,0 +1,105 @@
+"""The frame around every architecture: embedding, pre-norm residual layers, and the head.
+
+A mixer is any causal module from (batch, length, width) to the same shape. What else it may
+offer is listed in docs/adding-a-model.md.
+"""
+
+import inspect
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zoology_bench.errors import require
+from zoology_bench.ops.indexing import take
+
+
+class Layer(nn.Module):
+    """x + mixer(norm(x))"""
+
+    def __init__(self, name: str, mixer: nn.Module, d_model: int) -> None:
+        super().__init__()
+        self.name = name
+        self.norm = nn.LayerNorm(d_model)
+        self.mixer = mixer
+        self.positionwise: bool = getattr(mixer, "positionwise", False)
+        self.accepts = set(inspect.signature(mixer.forward).parameters)
+
+    def forward(self, x: Tensor, tokens: Tensor, at: Tensor | None = None) -> Tensor:
+        return take(x, at) + self.mix(self.norm(x), tokens, at)
+
+    def mix(self, x: Tensor, tokens: Tensor, at: Tensor | None = None) -> Tensor:
+        extra = {"tokens": tokens} if "tokens" in self.accepts else {}
+        if at is not None and "at" in self.accepts:
+            return self.mixer(x, at=at, **extra)
+        return take(self.mixer(x, **extra), at)
+
+    def state_size(self, length: int) -> int | None:
+        if hasattr(self.mixer, "state_size"):
+            return int(self.mixer.state_size(length))
+        return 0 if self.positionwise else None
+
+
+class Backbone(nn.Module):
+    """Tokens (batch, length) -> logits (batch, length, vocabulary)."""
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        *,
+        vocab_size: int,
+        d_model: int,
+        learned_positions: int = 0,
+        tie_head: bool = True,
+        dropout: float = 0.0,
+        init_std: float | None = None,
+    ) -> None:
+        super().__init__()
+
+        def table(rows: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(rows, d_model))
+
+        self.embedding = table(vocab_size)
+        self.positions = table(learned_positions) if learned_positions else None
+        self.head = self.embedding if tie_head else table(vocab_size)
+        for weight in self.parameters():
+            nn.init.normal_(weight, std=init_std or 0.35 * d_model**-0.5)
+        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.ModuleList(layers)
+        self.norm = nn.LayerNorm(d_model)
+        # After the last layer that looks across positions, unscored positions are dead weight.
+        self.last_mixing = max((i for i, x in enumerate(layers) if not x.positionwise), default=0)
+        limits = [getattr(module, "max_len", None) for module in self.layers.modules()]
+        self.max_len: int | None = min(filter(None, [learned_positions, *limits]), default=None)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return F.linear(self.hidden(tokens), self.head)
+
+    def hidden(self, tokens: Tensor, at: Tensor | None = None) -> Tensor:
+        """What the head reads: at every position, or only `at` (batch, picks)."""
+        length = tokens.shape[1]
+        require(
+            length <= (self.max_len or length),
+            f"This model cannot take {length} tokens: its learned positions or filters "
+            f"cover {self.max_len}.",
+        )
+        x = self.embedding.index_select(0, tokens.flatten()).unflatten(0, tokens.shape)
+        if self.positions is not None:
+            x = x + self.positions[:length]
+        x = self.dropout(x)
+        for index, layer in enumerate(self.layers):
+            x = layer(x, tokens, at if index == self.last_mixing else None)
+            if index == self.last_mixing:
+                tokens = take(tokens, at)
+        return self.norm(x)
+
+    def count_parameters(self) -> tuple[int, int]:
+        """All of them, and those outside the token table, the position table and the head."""
+        total = sum(weight.numel() for weight in self.parameters())
+        return total, total - sum(weight.numel() for weight in self.parameters(recurse=False))
+
+    def state_bytes(self, length: int) -> int | None:
+        """What decoding keeps after `length` tokens, in float32; None if a mixer does not say."""
+        sizes = [layer.state_size(length) for layer in self.layers]
+        return None if None in sizes else 4 * sum(sizes)

@@ -1,0 +1,58 @@
+"""The entry point. Commands import what they need when they run, so that --help is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from zoology_bench.errors import InputError, unknown
+
+COMMANDS = {
+    "train": "train one model, or a sweep with -m or experiment=",
+    "list": "list the models, tasks and experiments",
+    "check": "test a model's shape, causality, batch independence and gradients",
+    "report": "tables and figures from the runs in a folder",
+    "evaluate": "score a trained run on settings that it never saw",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(command: str | None = None) -> NoReturn:
+    try:
+        sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
+    except BrokenPipeError:  # as in `zoology-bench list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+
+
+def run(words: Sequence[str]) -> int:
+    try:
+        if not words or words[0] in ("-h", "--help"):
+            print("usage: zoology-bench COMMAND [--help]\n")
+            print("\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items()))
+            return 0
+        name, *rest = words
+        if name not in COMMANDS:
+            raise unknown("command", name, COMMANDS)
+        module = import_module(f"zoology_bench.cli.{name}")
+        parser = Parser(
+            f"zoology-bench {name}",
+            description=module.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.arguments(parser)
+        return int(module.run(parser.parse_intermixed_args(rest)))
+    except BrokenPipeError:
+        raise
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nStopped. Finished runs are kept; the same command does the rest.", file=sys.stderr)
+        return 130

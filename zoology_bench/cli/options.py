@@ -1,0 +1,18 @@
+"""Options that several commands take."""
+
+from argparse import ArgumentParser
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    parser.add_argument("settings", nargs="*", metavar="key=value", help="Hydra overrides")
+
+
+def add_config_dir(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--config-dir",
+        "-cd",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder with your own models/, tasks/ or experiments/, and their Python",
+    )

@@ -1,0 +1,65 @@
+"""What the commands print. Users' names and paths are text, never markup."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box, filesize, progress
+from rich.console import Console
+from rich.table import Table
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    for name, fact in facts.items():
+        console.print(f"{name:12}", style="bold", end="")
+        console.print(fact)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    if title:
+        console.print(f"\n{title}", style="bold")
+    # In a file or a pipe there is no edge to wrap at.
+    wide = console if console.is_terminal else Console(markup=False, emoji=False, width=400)
+    wide.print(table)
+
+
+def progress_bar(*, transient: bool = False) -> progress.Progress:
+    return progress.Progress(
+        progress.TextColumn("{task.description:11}", style="bold", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[note]}", markup=False),
+        progress.TimeElapsedColumn(),
+        console=console,
+        refresh_per_second=2,
+        transient=transient,
+        disable=transient and not console.is_terminal,
+    )
+
+
+def model_facts(config: Mapping[str, Any], size: Mapping[str, Any]) -> dict[str, str]:
+    model = config["model"]
+    warning = "" if model["causal"] else ", NON-CAUSAL: it may see the future"
+    return {
+        "model": f"{model['name']}, width {model['d_model']}, positions {model['positions']}{warning}",
+        "layers": size["layers"],
+    }
+
+
+def size_facts(size: Mapping[str, Any]) -> dict[str, str]:
+    state = size["state_bytes"]
+    return {
+        "parameters": f"{size['params_total']:,} total, {size['params_non_embedding']:,} non-embedding",
+        "state": "unknown: a mixer has no state_size" if state is None else filesize.decimal(state),
+    }
+
+
+def recall_fact(record: Mapping[str, Any]) -> str:
+    levels = [f"{name} {record[name]:.3g}" for name in ("chance", "guessing") if record.get(name)]
+    return f"{record['test_recall']:.4f}" + (f" ({', '.join(levels)})" if levels else "")

@@ -1,0 +1,56 @@
+"""Softmax attention (arXiv 1706.03762).
+
+o_t = sum over s <= t of softmax_s(q_t . k_s / sqrt(dim)) v_s
+"""
+
+from torch import Tensor, nn
+
+from zoology_bench.errors import Count, NonNegative, Positive, Probability
+from zoology_bench.mixers.layers import Positions, head_size, linear, output_linear
+from zoology_bench.ops.attention import causal_attention
+from zoology_bench.ops.indexing import take
+from zoology_bench.ops.rotary import rotary
+
+
+class Attention(nn.Module):
+    """With rotary positions, the first of several layers starts out favouring recent tokens.
+
+    Recall needs a layer that reads the previous token. From uniform attention, finding it can
+    take thousands of steps. `recency` is a token's initial logit for itself; 0 turns it off.
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        *,
+        layer_idx: int = 0,
+        n_layers: int = 1,
+        n_heads: Count = 1,
+        positions: Positions = "rotary",
+        recency: NonNegative = 16.0,
+        dropout: Probability = 0.0,
+        init_std: Positive | None = None,
+    ) -> None:
+        super().__init__()
+        self.heads = (n_heads, head_size(d_model, n_heads))
+        self.positions, self.dropout = positions, dropout
+        self.query = linear(d_model, d_model, init_std, bias=True)
+        self.key = linear(d_model, d_model, init_std, bias=True)
+        self.value = linear(d_model, d_model, init_std, bias=True)
+        self.out = output_linear(d_model, d_model, n_layers, init_std, bias=True)
+        if positions == "rotary" and layer_idx == 0 and n_layers > 1:
+            # Equal biases agree less the further rotary positions have turned them apart.
+            for bias in (self.query.bias, self.key.bias):
+                nn.init.constant_(bias, (recency * self.heads[1] ** -0.5) ** 0.5)
+
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
+        q = self.query(take(x, at)).unflatten(-1, self.heads)
+        k = self.key(x).unflatten(-1, self.heads)
+        v = self.value(x).unflatten(-1, self.heads)
+        if self.positions == "rotary":
+            q, k = rotary(q, at), rotary(k)
+        o = causal_attention(q, k, v, at, self.dropout if self.training else 0.0)
+        return self.out(o.flatten(2))
+
+    def state_size(self, length: int) -> int:
+        return 2 * length * self.key.out_features

@@ -1,0 +1,61 @@
+"""Dense channel mixers."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zoology_bench.errors import Positive
+from zoology_bench.mixers.layers import linear, output_linear
+
+
+class MLP(nn.Module):
+    """y = W2 gelu(W1 x)"""
+
+    positionwise = True
+
+    def __init__(
+        self,
+        d_model: int,
+        *,
+        n_layers: int = 1,
+        expand: Positive = 4.0,
+        init_std: Positive | None = None,
+    ) -> None:
+        super().__init__()
+        hidden = max(1, round(expand * d_model))
+        self.up = linear(d_model, hidden, init_std, bias=True)
+        self.down = output_linear(hidden, d_model, n_layers, init_std, bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.down(F.gelu(self.up(x)))
+
+
+class SwiGLU(nn.Module):
+    """y = W3 (silu(W1 x) * W2 x) (arXiv 2002.05202), by default as large as the MLP."""
+
+    positionwise = True
+
+    def __init__(
+        self,
+        d_model: int,
+        *,
+        n_layers: int = 1,
+        expand: Positive = 8 / 3,
+        init_std: Positive | None = None,
+    ) -> None:
+        super().__init__()
+        hidden = max(1, round(expand * d_model))
+        self.gate = linear(d_model, hidden, init_std)
+        self.up = linear(d_model, hidden, init_std)
+        self.down = output_linear(hidden, d_model, n_layers, init_std)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.down(F.silu(self.gate(x)) * self.up(x))
+
+
+class Identity(nn.Identity):
+    """Adds the normalised stream to itself, as the Zoology paper's blocks without an MLP do."""
+
+    positionwise = True
+
+    def __init__(self) -> None:
+        super().__init__()

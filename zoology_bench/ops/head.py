@@ -1,0 +1,67 @@
+"""The output head fused with its loss, a block of rows at a time.
+
+hidden is (rows, width), weight is (vocabulary, width) and targets is (rows,), negative where
+nothing is scored. The (rows, vocabulary) logits never exist whole.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Logits per block: what stays in a CPU's cache, and what keeps a GPU busy.
+CPU_BLOCK, GPU_BLOCK = 2**21, 2**26
+
+
+def head_loss(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+    """Mean cross-entropy over the scored rows."""
+    precise = torch.promote_types(weight.dtype, torch.float32)
+    with torch.autocast(hidden.device.type, enabled=False):
+        return _HeadLoss.apply(hidden.to(precise), weight.to(precise), targets)
+
+
+@torch.no_grad()
+def head_predictions(hidden: Tensor, weight: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's most likely token, and its cross-entropy."""
+    tokens, losses = [], []
+    with torch.autocast(hidden.device.type, enabled=False):
+        for rows in _blocks(hidden, weight):
+            logits = hidden[rows].float() @ weight.float().T
+            tokens.append(logits.max(-1).indices)
+            losses.append(-logits.log_softmax(-1).gather(1, targets[rows, None].clamp(min=0)))
+    return torch.cat(tokens), torch.cat(losses)[:, 0]
+
+
+def _blocks(hidden: Tensor, weight: Tensor) -> Iterator[slice]:
+    size = max(1, (CPU_BLOCK if hidden.is_cpu else GPU_BLOCK) // len(weight))
+    return (slice(start, start + size) for start in range(0, len(hidden), size))
+
+
+class _HeadLoss(torch.autograd.Function):
+    """The gradient of the logits is softmax minus one-hot, so it is spent while still in cache."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+        scored = (targets >= 0).to(hidden.dtype)[:, None]
+        share = scored / scored.sum().clamp(min=1)
+        targets = targets.clamp(min=0)[:, None]
+        loss = hidden.new_zeros(())
+        dhidden, dweight = torch.empty_like(hidden), torch.zeros_like(weight)
+        for rows in _blocks(hidden, weight):
+            logits = hidden[rows] @ weight.T
+            top = logits.amax(-1, keepdim=True)
+            behind = top - logits.gather(1, targets[rows])
+            p = torch.softmax(logits, -1, out=logits)
+            # Measured from the likeliest token, whose probability cannot underflow.
+            loss += ((behind - p.amax(-1, keepdim=True).log()) * share[rows]).sum()
+            p.scatter_add_(1, targets[rows], -scored[rows])
+            dhidden[rows] = (p @ weight) * share[rows]
+            dweight.addmm_(p.T, hidden[rows] * share[rows])
+        ctx.save_for_backward(dhidden, dweight)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None]:
+        dhidden, dweight = ctx.saved_tensors
+        return dhidden * dloss, dweight * dloss, None

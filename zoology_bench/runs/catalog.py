@@ -1,0 +1,82 @@
+"""The YAML files behind model=, task=, experiment= and logger=: ours and the user's."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from zoology_bench.errors import InputError, require, unknown
+
+PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the YAML folders inside the package; a checkout has them beside it.
+HOME = PACKAGE / "yaml" if (PACKAGE / "yaml").is_dir() else PACKAGE.parent
+FOLDERS = {
+    "model": "models",
+    "task": "tasks",
+    "experiment": "configs/experiment",
+    "logger": "configs/logger",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    description: str
+    node: dict[str, Any]
+
+
+class Catalog:
+    """Reading a user's folder also makes its Python files importable."""
+
+    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
+        self.config_dirs = [Path(folder).expanduser().resolve() for folder in config_dirs]
+        self.groups: dict[str, dict[str, Entry]] = {group: {} for group in FOLDERS}
+        for root in self.config_dirs:
+            require(root.is_dir(), f"--config-dir {root} is not a folder.")
+        make_importable(self.config_dirs)
+        for group, ours in FOLDERS.items():
+            theirs = [r / f for r in self.config_dirs for f in (group, f"{group}s", ours)]
+            for folder in dict.fromkeys([HOME / ours, *theirs]):
+                for path in sorted(folder.glob("[!.]*")):
+                    if path.suffix.lower() in (".yaml", ".yml"):
+                        self._add(group, path)
+
+    def entry(self, group: str, name: str) -> Entry:
+        if name not in self.groups[group]:
+            raise unknown(group, name, self.groups[group])
+        return self.groups[group][name]
+
+    def _add(self, group: str, path: Path) -> None:
+        if taken := self.groups[group].get(path.stem):
+            raise InputError(
+                f"{path}: the {group} name '{path.stem}' is taken by {taken.path}. Rename the file."
+            )
+        node = read_yaml(path)
+        description = str(node.pop("description", ""))
+        if group in ("model", "task"):
+            node.setdefault("name", path.stem)  # never a parent's name, through `defaults`
+        if group == "model":
+            node.setdefault("family", "other")
+        if group == "experiment":
+            node.setdefault("sweep", path.stem)
+        self.groups[group][path.stem] = Entry(path, description, node)
+
+
+def make_importable(folders: Sequence[str | Path]) -> None:
+    sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:  # bytes: YAML finds the encoding from the byte-order mark
+            node = OmegaConf.to_container(OmegaConf.load(file))
+    except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
+        raise InputError(f"{path} is not readable YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(node, dict):
+        raise InputError(f"{path} must hold `key: value` settings, not a list.")
+    return {str(key): value for key, value in node.items()}

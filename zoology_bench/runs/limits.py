@@ -1,0 +1,83 @@
+"""Refuse what cannot fit in memory before anything large is allocated.
+
+The figures are lower bounds, so that nothing that would fit is refused.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+from torch import nn
+
+from zoology_bench.backbone import Backbone
+from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.tasks.base import Task
+from zoology_bench.training.recipe import Recipe
+
+PARAMETER_BYTES = 16  # a weight, its gradient and Adam's two moments
+TOKEN_BYTES = 28  # inputs, targets, a slice, and their packed copy
+PROBE_LENGTH = 128
+
+
+def capacity(device: str = "cpu") -> int:
+    if device == "cuda":
+        return torch.cuda.get_device_properties().total_memory
+    return psutil.virtual_memory().total
+
+
+def require_fits(needed: int, what: str, device: str = "cpu") -> None:
+    require(
+        needed <= capacity(device),
+        f"Not enough memory for {what}: at least {needed / 2**30:,.1f} GB, and this machine's "
+        f"{device} has {capacity(device) / 2**30:,.1f} GB.",
+    )
+
+
+def data_bytes(task: Task, recipe: Recipe) -> int:
+    rows = recipe.valid_examples + recipe.test_examples + (recipe.examples or recipe.batch_size)
+    needed = rows * task.seq_len * TOKEN_BYTES
+    require_fits(needed, f"{rows:,} examples of task.seq_len={task.seq_len}")
+    return needed
+
+
+@contextmanager
+def parameter_limit(task: Task, d_model: int, device: str) -> Iterator[None]:
+    """Stops a model while it is being built. A new parameter's pages are not yet in use."""
+    what = f"model.d_model={d_model} with task.vocab_size={task.vocab_size}"
+    require_fits(PARAMETER_BYTES * task.vocab_size * d_model, what, device)
+    sizes: dict[int, int] = {}
+
+    def count(module: nn.Module, name: str, weight: nn.Parameter) -> None:
+        sizes[id(weight)] = 0 if nn.parameter.is_lazy(weight) else weight.numel()
+        require_fits(PARAMETER_BYTES * sum(sizes.values()), f"the parameters at {what}", device)
+
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield
+
+
+def step_bytes(model: Backbone, task: Task, recipe: Recipe, device: str) -> int:
+    """Parameters, and what the backward pass keeps: measured on two short inputs, and scaled."""
+    length = min(task.seq_len, PROBE_LENGTH)
+    try:
+        per_row = _saved_bytes(model, 2, length) - _saved_bytes(model, 1, length)
+    except Exception as error:
+        raise InputError(f"The model cannot run on {length} tokens: {one_line(error)}") from error
+    needed = per_row * recipe.batch_size * task.seq_len // length
+    needed += PARAMETER_BYTES * model.count_parameters()[0]
+    what = f"a step of train.batch_size={recipe.batch_size} at task.seq_len={task.seq_len}"
+    require_fits(needed, what, device)
+    return needed
+
+
+def _saved_bytes(model: Backbone, rows: int, length: int) -> int:
+    saved = {}
+
+    def note(tensor: torch.Tensor) -> torch.Tensor:
+        saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    tokens = torch.zeros(rows, length, dtype=torch.long, device=model.head.device)
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        model.hidden(tokens, tokens[:, :1])
+    return sum(saved.values())

@@ -1,0 +1,33 @@
+"""Tasks and models by name, for use in one's own code."""
+
+from pathlib import Path
+from typing import Any
+
+from zoology_bench.backbone import Backbone
+from zoology_bench.runs.budget import nearest_width
+from zoology_bench.runs.build import build_model, build_task
+from zoology_bench.runs.catalog import Catalog
+from zoology_bench.runs.compose import Composer
+from zoology_bench.runs.schema import Config, canonical_model, canonical_task
+from zoology_bench.tasks.base import Task
+
+
+def load_task(name: str, *, config_dir: str | Path | None = None, **settings: Any) -> Task:
+    """`load_task("mqar", seq_len=128)` is the task of `task=mqar task.seq_len=128`."""
+    return build_task(canonical_task(_compose("task", name, config_dir, settings)))
+
+
+def load_model(
+    name: str, task: Task, *, config_dir: str | Path | None = None, **settings: Any
+) -> Backbone:
+    """An untrained model for `task`. Nested settings merge: `mixers={"hyena": {"taps": 4}}`."""
+    model = canonical_model(_compose("model", name, config_dir, settings))
+    if model["param_budget"]:
+        model["d_model"] = nearest_width(model, task)
+    return build_model(model, task)
+
+
+def _compose(group: str, name: str, config_dir: str | Path | None, settings: Config) -> Config:
+    composer = Composer(Catalog([config_dir] if config_dir else []))
+    dotted = {f"{group}.{key}": value for key, value in settings.items()}
+    return dict(composer.config({group: name} | dotted)[group])

@@ -1,0 +1,131 @@
+"""A run's folder. result.json is written last, so a folder without it is an unfinished run."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+
+from zoology_bench.errors import InputError, require
+
+FORMAT = 1
+STATUSES = ("finished", "diverged", "failed")
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "train.log"
+
+    @property
+    def result(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def evaluations(self) -> Path:
+        return self.path / "evaluations"
+
+    def read_config(self) -> dict[str, Any]:
+        try:
+            config = yaml.load(self.config.read_bytes(), yaml.CSafeLoader)
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(
+                f"{self.path} is not a run: it has no readable config.yaml."
+            ) from error
+        require(isinstance(config, dict) and "model" in config, f"{self.config} is damaged.")
+        return dict(config)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        with atomic(self.config) as file:
+            yaml.safe_dump(config, file, sort_keys=False, allow_unicode=True, encoding="utf-8")
+
+    def read_curve(self) -> dict[str, list[float]]:
+        with self.metrics.open(newline="") as file:
+            return {
+                name: [*map(float, column)] for name, *column in zip(*csv.reader(file), strict=True)
+            }
+
+    def write_curve(self, header: Sequence[str], rows: Sequence[Sequence[float]]) -> None:
+        with atomic(self.metrics) as file:
+            file.writelines(f"{','.join(map(str, row))}\n".encode() for row in [header, *rows])
+
+    def read_result(self) -> Record:
+        return parse_record(self.result.read_bytes())
+
+    def kept_result(self) -> Record | None:
+        """The result, unless the run is still to do: unfinished, failed or damaged."""
+        try:
+            record = self.read_result()
+        except (FileNotFoundError, DamagedRecord):
+            return None
+        return None if record["status"] == "failed" else record
+
+
+class DamagedRecord(InputError):
+    pass
+
+
+def parse_record(text: bytes) -> Record:
+    try:
+        record = json.loads(text)
+    except ValueError as error:
+        raise DamagedRecord(f"not valid JSON ({error})") from error
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise DamagedRecord("not a run record")
+    require(
+        record["format"] <= FORMAT,
+        f"The record has format {record['format']} and this release reads up to {FORMAT}. "
+        "Upgrade zoology-bench.",
+    )
+    if record.get("status") not in STATUSES:
+        raise DamagedRecord("it has no valid status")
+    numbers = ["seed", "lr", "d_model"]
+    numbers += ["params_total", "params_non_embedding"] if record["status"] != "failed" else []
+    numbers += ["valid_recall", "test_recall"] if record["status"] == "finished" else []
+    for key in [*numbers, "model", "task"]:
+        if not isinstance(record.get(key), int | float if key in numbers else str):
+            raise DamagedRecord(f"it has no valid {key}")
+        if key.endswith("recall") and not 0 <= record[key] <= 1:
+            raise DamagedRecord(f"its {key} is not between 0 and 1")
+    return record
+
+
+def write_json(path: Path, record: Record) -> None:
+    with atomic(path) as file:
+        file.write(json.dumps(record, indent=1).encode() + b"\n")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[IO[bytes]]:
+    """The file appears whole or not at all, whatever stops the writing."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

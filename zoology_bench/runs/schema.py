@@ -1,0 +1,122 @@
+"""The shape of a run's config, and its canonical form: checked, complete, nothing unused."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Le
+
+from zoology_bench.errors import Count, InputError, Positive, Probability, require, unknown
+from zoology_bench.runs.bind import bind, locate
+from zoology_bench.training.recipe import Recipe
+
+Config = dict[str, Any]
+
+# Passed to every mixer whose constructor names them.
+SUPPLIED = ("d_model", "max_len", "layer_idx", "n_layers")
+NO_MIXER = "none"
+
+
+@dataclass
+class RunSettings:
+    model: dict[str, Any]
+    task: dict[str, Any]
+    train: dict[str, Any]
+    trainer: dict[str, Any]
+    logger: dict[str, Any]
+    seed: Annotated[int, Ge(0), Le(2**32 - 1)]
+    runs_dir: str
+    sweep: str
+
+
+@dataclass
+class ModelSettings:
+    name: str
+    family: str
+    d_model: Count
+    n_layers: Annotated[int, Ge(1), Le(1000)]
+    sequence: list[str | None] | str
+    channel: list[str | None] | str | None
+    mixers: dict[str, Any]
+    positions: Literal["rotary", "learned", "none"] | None
+    tie_head: bool
+    dropout: Probability
+    init_std: Positive | None
+    causal: bool
+    param_budget: Count | None
+    budget_counts: Literal["total", "non_embedding"]
+
+
+@dataclass
+class LoggerSettings:
+    mode: Literal["offline", "online", "disabled"]
+    project: str = "zoology-bench"
+    entity: str | None = None
+
+
+def canonical(config: Config) -> Config:
+    for key in config.keys() - RunSettings.__annotations__.keys():
+        raise _unknown_top_level(key, config)
+    config = bind(RunSettings, config, "")
+    config["model"] = canonical_model(config["model"])
+    config["task"] = canonical_task(config["task"])
+    config["train"] = bind(Recipe, config["train"], "train")
+    config["logger"] = bind(LoggerSettings, config["logger"], "logger")
+    return config
+
+
+def canonical_task(task: Config) -> Config:
+    return {"name": str(task["name"])} | _bind_target(without(task, "name"), "task")
+
+
+def canonical_model(model: Config) -> Config:
+    model = bind(ModelSettings, model, "model")
+    defined = model["mixers"]
+    for name, settings in defined.items():
+        if isinstance(settings, dict) and "_target_" not in settings:
+            others = [n for n, s in defined.items() if isinstance(s, dict) and "_target_" in s]
+            problem = unknown("mixer", name, others, "model.mixers.")
+            raise InputError(f"{problem} A new mixer needs a `_target_`.")
+    for role in ("sequence", "channel"):
+        names = model[role] if isinstance(model[role], list) else [model[role]]
+        model[role] = [name or NO_MIXER for name in names] or [NO_MIXER]
+        for name in set(model[role]) - {NO_MIXER, *defined}:
+            raise unknown(f"mixer in model.{role}:", name, [NO_MIXER, *defined])
+    used = [name for name in model["sequence"] + model["channel"] if name != NO_MIXER]
+    require(bool(used), "model.sequence and model.channel name no mixer.")
+    model["mixers"] = {n: _bind_target(defined[n], f"model.mixers.{n}", SUPPLIED) for n in used}
+    model["positions"] = model["positions"] or "none"
+    require(
+        model["positions"] != "rotary" or "rotary" in flatten(model["mixers"]).values(),
+        f"model.positions=rotary, but no mixer of {model['name']} rotates. Use learned or none.",
+    )
+    return model
+
+
+def without(settings: Config, *keys: str) -> Config:
+    return {key: value for key, value in settings.items() if key not in keys}
+
+
+def flatten(config: Config, prefix: str = "") -> Config:
+    """Dotted keys, and lists as text, so that every setting fits a table's cell."""
+    flat: Config = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = ",".join(map(str, value)) if isinstance(value, list) else value
+    return flat
+
+
+def _bind_target(settings: Config, where: str, supplied: tuple[str, ...] = ()) -> Config:
+    target = locate(settings, where)
+    arguments = bind(target, without(settings, "_target_"), where, supplied)
+    return {"_target_": settings["_target_"]} | arguments
+
+
+def _unknown_top_level(key: str, config: Config) -> InputError:
+    """`lr=...` most likely means `train.lr=...`."""
+    known = [*RunSettings.__annotations__, "experiment"]
+    for group in ("model", "task", "train"):
+        if isinstance(config[group], dict) and key in config[group]:
+            return InputError(f"Unknown setting '{key}'. Did you mean '{group}.{key}'?")
+    return unknown("setting", key, known)

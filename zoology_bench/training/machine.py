@@ -1,0 +1,32 @@
+"""The device, and process settings that make small models fast on a CPU."""
+
+import ctypes
+import platform
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def accelerator(trainer: Mapping[str, Any]) -> str:
+    asked = trainer.get("accelerator", "auto")
+    if asked in ("auto", "gpu"):
+        return "cuda" if asked == "gpu" or torch.cuda.is_available() else "cpu"
+    return str(asked)
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def tune_process() -> None:
+    """Call before the first tensor operation: worker threads inherit the denormal mode."""
+    # A confident softmax is full of denormal numbers, on which a CPU is many times slower.
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed activations, which glibc would otherwise fault in again at every step.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**28)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**30)

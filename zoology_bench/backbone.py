@@ -79,11 +79,7 @@ class Backbone(nn.Module):
     def hidden(self, tokens: Tensor, at: Tensor | None = None) -> Tensor:
         """What the head reads: at every position, or only `at` (batch, picks)."""
         length = tokens.shape[1]
-        require(
-            length <= (self.max_len or length),
-            f"This model cannot take {length} tokens: its learned positions or filters "
-            f"cover {self.max_len}.",
-        )
+        self.require_length(length)
         x = self.embedding.index_select(0, tokens.flatten()).unflatten(0, tokens.shape)
         if self.positions is not None:
             x = x + self.positions[:length]
@@ -93,6 +89,13 @@ class Backbone(nn.Module):
             if index == self.last_mixing:
                 tokens = take(tokens, at)
         return self.norm(x)
+
+    def require_length(self, length: int) -> None:
+        require(
+            length <= (self.max_len or length),
+            f"This model cannot take {length} tokens: its learned positions or filters "
+            f"cover {self.max_len}.",
+        )
 
     def count_parameters(self) -> tuple[int, int]:
         """All of them, and those outside the token table, the position table and the head."""

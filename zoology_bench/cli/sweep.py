@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from zoology_bench.cli.report import show
 from zoology_bench.cli.terminal import console, print_table, progress_bar
 from zoology_bench.errors import require
 from zoology_bench.runs.plan import Run, prepare
@@ -37,10 +38,10 @@ def run(planning: Iterable[Run], points: int, launcher: Sequence[str], *, dry: b
         with _watching(todo):
             launch(runs, todo, launcher)
 
-    from zoology_bench.cli.report import report
+    from zoology_bench.analysis.report import write_report
 
     records = [run.folder.read_result() for run in runs]
-    report(sweep)
+    show(write_report(sweep))
     console.print(f"\n{len(runs)} runs: {_tally(records)}.", style="bold")
     for run, record in zip(runs, records, strict=True):
         if record["status"] == "failed":

@@ -46,16 +46,15 @@ def progress_bar(*, transient: bool = False) -> progress.Progress:
 def model_facts(config: Mapping[str, Any], size: Mapping[str, Any]) -> dict[str, str]:
     model = config["model"]
     warning = "" if model["causal"] else ", NON-CAUSAL: it may see the future"
-    return {
-        "model": f"{model['name']}, width {model['d_model']}, positions {model['positions']}{warning}",
-        "layers": size["layers"],
-    }
+    name = "{name}, width {d_model}, positions {positions}".format_map(model)
+    return {"model": name + warning, "layers": size["layers"]}
 
 
 def size_facts(size: Mapping[str, Any]) -> dict[str, str]:
     state = size["state_bytes"]
+    counts = "{params_total:,} total, {params_non_embedding:,} non-embedding".format_map(size)
     return {
-        "parameters": f"{size['params_total']:,} total, {size['params_non_embedding']:,} non-embedding",
+        "parameters": counts,
         "state": "unknown: a mixer has no state_size" if state is None else filesize.decimal(state),
     }
 

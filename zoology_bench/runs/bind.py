@@ -65,7 +65,7 @@ def bind(
             bound[key] = parameter.default
     for key, value in settings.items():
         bound[key] = _convert(target, key, value, prefix)
-    return bound
+    return {key: bound[key] for key in [*named, *bound] if key in bound}
 
 
 def _convert(target: Callable[..., Any], key: str, value: Any, prefix: str) -> Any:

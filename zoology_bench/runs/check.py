@@ -5,6 +5,7 @@ Layers are probed one at a time, so that a fault has a name.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -54,6 +55,7 @@ def _inputs(layer: Layer, task: Task, rows: int, length: int) -> tuple[Tensor, T
 def _run(layer: Layer, x: Tensor, tokens: Tensor) -> Tensor:
     """Every call meets the same dropout."""
     with torch.random.fork_rng():
+        torch.manual_seed(0)
         y = layer.mix(x.clone(), tokens)
     got = tuple(y.shape) if isinstance(y, Tensor) else f"a {type(y).__name__}"
     require(got == tuple(x.shape), f"returns {got} for an input of shape {tuple(x.shape)}.")
@@ -61,33 +63,35 @@ def _run(layer: Layer, x: Tensor, tokens: Tensor) -> Tensor:
     return y
 
 
-def _differs(a: Tensor, b: Tensor) -> Tensor:
-    return (a - b).abs().amax(-1) > TOLERANCE * a.abs().max()
-
-
 def _check_layer(layer: Layer, task: Task, causal: bool) -> None:
-    for mode in ("train", "eval"):
+    for mode, length in product(("train", "eval"), probe_lengths(task.seq_len)):
         layer.train(mode == "train")
-        for length in probe_lengths(task.seq_len):
-            where = f"at length {length} in {mode} mode"
-            rows = max(2, min(length, PROBE_TOKENS // length))
-            (x, tokens), (x2, tokens2) = (_inputs(layer, task, rows, length) for _ in range(2))
-            y = _run(layer, x, tokens)
+        where = f"at length {length} in {mode} mode"
+        rows = max(2, min(length, PROBE_TOKENS // length))
+        moves = _sensitivity(layer, task, rows, length)
+        even = (torch.arange(rows) % 2 == 0)[:, None].expand(rows, length)
+        require(not moves(even), f"mixes the rows of a batch {where}.")
+        # Each row is cut at a place of its own; the first, just before its last token.
+        cuts = torch.randperm(length).repeat(2)[:rows, None] + 1
+        cuts[0] = length - 1
+        require(
+            not (causal and moves(torch.arange(length) < cuts)),
+            f"sees the future {where}. If that is meant, put `causal: false` in its YAML.",
+        )
 
-            def moved(keep: Tensor) -> bool:
-                """Does an output move where its input was kept and all others were replaced?"""
-                mixed = x.where(keep[..., None], 2 * x2), tokens.where(keep, tokens2)  # noqa: B023
-                return bool((_differs(y, _run(layer, *mixed)) & keep).any())  # noqa: B023
 
-            even = (torch.arange(rows) % 2 == 0)[:, None].expand(rows, length)
-            require(not moved(even), f"mixes the rows of a batch {where}.")
-            # Each row is cut at a place of its own; the first, just before its last token.
-            cuts = torch.randperm(length).repeat(2)[:rows, None] + 1
-            cuts[0] = length - 1
-            require(
-                not (causal and moved(torch.arange(length) < cuts)),
-                f"sees the future {where}. If that is meant, put `causal: false` in its YAML.",
-            )
+def _sensitivity(layer: Layer, task: Task, rows: int, length: int) -> Callable[[Tensor], bool]:
+    """A test: does an output move where its input is kept and all other inputs are replaced?"""
+    (x, tokens), (other_x, other_tokens) = (_inputs(layer, task, rows, length) for _ in range(2))
+    y = _run(layer, x, tokens)
+
+    def moves(keep: Tensor) -> bool:
+        changed = _run(
+            layer, x.where(keep[..., None], 2 * other_x), tokens.where(keep, other_tokens)
+        )
+        return bool(((changed - y).abs().amax(-1)[keep] > TOLERANCE * y.abs().max()).any())
+
+    return moves
 
 
 def _check_gradients(model: Backbone, task: Task) -> None:

@@ -1,18 +1,9 @@
 """The flat columns that name a run, in its record and in W&B."""
 
 from zoology_bench.backbone import Backbone
+from zoology_bench.runs.record import SHORT_NAMES
 from zoology_bench.runs.schema import Config, flatten, without
 from zoology_bench.tasks.base import Task
-
-# The settings that have a short column name in place of their dotted one.
-SHORT_NAMES = {
-    "model.name": "model",
-    "model.family": "family",
-    "model.d_model": "d_model",
-    "model.causal": "causal",
-    "task.name": "task",
-    "train.lr": "lr",
-}
 
 
 def describe_settings(config: Config) -> Config:

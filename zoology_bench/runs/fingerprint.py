@@ -27,7 +27,7 @@ LIBRARIES = ("torch", "numpy", "lightning")  # identified by version, not by sou
 def run_fingerprint(config: Config) -> str:
     settings = {key: config[key] for key in ("task", "train", "trainer", "seed")}
     model = without(config["model"], "family")
-    return _digest([settings, model, code_fingerprint(config)])
+    return digest([settings, model, code_fingerprint(config)])
 
 
 def code_fingerprint(config: Config) -> str:
@@ -40,7 +40,7 @@ def versions() -> dict[str, str]:
     return libraries | {"python": platform.python_version()}
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -75,7 +75,7 @@ def _code_fingerprint(targets: frozenset[str]) -> str:
             pending += [name for name in imports if package != OURS or name.startswith(OURS)]
         if package != OURS and "." in module:
             pending.append(module.rpartition(".")[0])  # its package's __init__ runs too
-    return _digest({module: source for module, source in found.items() if source})
+    return digest({module: source for module, source in found.items() if source})
 
 
 def _source_file(module: str) -> Path | None:

@@ -57,3 +57,7 @@ def _product(axes: list[list[Settings]]) -> list[Settings]:
 
 def _limit(runs: int) -> None:
     require(runs <= MAX_RUNS, f"This grid has {runs:,} runs or more; the limit is {MAX_RUNS:,}.")
+
+
+def describe_point(point: Settings) -> str:
+    return " ".join(f"{key}={value}" for key, value in point.items())

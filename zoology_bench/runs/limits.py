@@ -34,8 +34,7 @@ def require_fits(needed: int, what: str, device: str = "cpu") -> None:
     )
 
 
-def data_bytes(task: Task, recipe: Recipe) -> int:
-    rows = recipe.valid_examples + recipe.test_examples + (recipe.examples or recipe.batch_size)
+def data_bytes(task: Task, rows: int) -> int:
     needed = rows * task.seq_len * TOKEN_BYTES
     require_fits(needed, f"{rows:,} examples of task.seq_len={task.seq_len}")
     return needed

@@ -16,7 +16,7 @@ from zoology_bench.runs.check import check_model
 from zoology_bench.runs.compose import Composer
 from zoology_bench.runs.describe import describe_model
 from zoology_bench.runs.fingerprint import run_fingerprint
-from zoology_bench.runs.grid import Settings, expand
+from zoology_bench.runs.grid import Settings, describe_point, expand
 from zoology_bench.runs.logs import captured_logs
 from zoology_bench.runs.mirror import require_login
 from zoology_bench.runs.record import Record, RunFolder
@@ -46,8 +46,9 @@ def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
     """Points that come to the same run are given once."""
     vetted: dict[str, tuple[int, Record, int]] = {}
     seen = set()
+    constant = {k for k, v in points[0].items() if all(p.get(k) == v for p in points)}
     for point in points:
-        varied = {k: v for k, v in point.items() if any(p.get(k) != v for p in points)}
+        varied = {key: value for key, value in point.items() if key not in constant}
         try:
             config = canonical(composer.config(point))
             Recipe(**config["train"])
@@ -56,7 +57,7 @@ def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
             if shape not in vetted:
                 vetted[shape] = vet(config)
         except InputError as error:
-            place = " ".join(f"{key}={value}" for key, value in varied.items())
+            place = describe_point(varied)
             raise InputError(
                 f"{error}\nIn the grid at: {place}" if place else str(error)
             ) from error
@@ -73,7 +74,8 @@ def vet(config: Config) -> tuple[int, Record, int]:
     _vet_trainer(config["trainer"])
     model, recipe = config["model"], Recipe(**config["train"])
     task, device = build_task(config["task"]), accelerator(config["trainer"])
-    memory = limits.data_bytes(task, recipe)
+    held_out = recipe.valid_examples + recipe.test_examples
+    memory = limits.data_bytes(task, held_out + (recipe.examples or recipe.batch_size))
     if model["param_budget"]:
         model = model | {"d_model": nearest_width(model, task)}
     with limits.parameter_limit(task, model["d_model"], device):

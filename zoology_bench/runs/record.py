@@ -17,6 +17,16 @@ FORMAT = 1
 STATUSES = ("finished", "diverged", "failed")
 Record = dict[str, Any]
 
+# The settings that have a short column name in place of their dotted one.
+SHORT_NAMES = {
+    "model.name": "model",
+    "model.family": "family",
+    "model.d_model": "d_model",
+    "model.causal": "causal",
+    "task.name": "task",
+    "train.lr": "lr",
+}
+
 
 @dataclass(frozen=True)
 class RunFolder:

@@ -1,0 +1,149 @@
+"""Runs to cells. A cell pools runs that differ in nothing but seed and learning rate."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from statistics import fmean
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy import stats
+
+from zoology_bench.runs.record import Record
+
+Item, Key = TypeVar("Item"), TypeVar("Key", bound=Hashable)
+Identity = tuple[tuple[str, Any], ...]
+
+SIZE_KEYS = ("d_model", "params_total", "params_non_embedding", "model.param_budget")
+NAME_KEYS = ("model", "task", "causal", "code")
+
+
+class Estimate(NamedTuple):
+    """A mean over seeds and its 95% Student interval, which one seed does not have."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass
+class Cell:
+    by_lr: dict[float, list[Record]]
+    label: str = ""  # the architecture: the same at every width
+    setting: str = ""  # the task and its settings
+
+    @cached_property
+    def lr(self) -> float:
+        """Chosen on validation recall, then loss, over the seeds that every rate has."""
+        shared = set.intersection(*({run["seed"] for run in runs} for runs in self.by_lr.values()))
+
+        def merit(lr: float) -> tuple[float, float]:
+            runs = [run for run in self.by_lr[lr] if run["seed"] in shared or not shared]
+            losses = (run.get("valid_loss") or 0.0 for run in runs)
+            return fmean(recall(run, "valid") for run in runs), -fmean(losses)
+
+        return max(sorted(self.by_lr), key=merit)
+
+    @property
+    def runs(self) -> list[Record]:
+        return self.by_lr[self.lr]
+
+    @cached_property
+    def test(self) -> Estimate:
+        return estimate([recall(run, "test") for run in self.runs])
+
+    @property
+    def valid(self) -> float:
+        return fmean(recall(run, "valid") for run in self.runs)
+
+    @property
+    def edge(self) -> str:
+        """Which end of the learning rates the best one is at, if either."""
+        ends = {min(self.by_lr): "lowest", max(self.by_lr): "highest"}
+        return ends.get(self.lr, "") if len(ends) == 2 else ""
+
+    def count(self, what: str) -> int:
+        return sum(what in (run.get("outcome"), run["status"]) for run in self.runs)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.runs[0].get(key)
+
+
+def recall(run: Record, split: str) -> float:
+    """A diverged run scores 0: leaving it out would flatter an unstable model."""
+    return float(run[f"{split}_recall"]) if run["status"] == "finished" else 0.0
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    mean, n = fmean(values), len(values)
+    half = _student(n - 1) * np.std(values, ddof=1) / n**0.5 if n > 1 else np.nan
+    return Estimate(mean, *np.clip([mean - half, mean + half], 0, 1).tolist())
+
+
+@cache
+def _student(freedom: int) -> float:
+    return float(stats.t.ppf(0.975, freedom))
+
+
+def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def identity(run: Record) -> Identity:
+    """Every setting but the seed and the learning rate, and the code."""
+    return tuple(sorted((k, v) for k, v in run.items() if "." in k or k in NAME_KEYS + SIZE_KEYS))
+
+
+def task_settings(run: Record) -> Identity:
+    return tuple(sorted((k, v) for k, v in run.items() if k == "task" or k.startswith("task.")))
+
+
+def make_cells(records: Iterable[Record]) -> list[Cell]:
+    """Sorted by task, architecture and size. The same run in two folders counts once."""
+    cells = []
+    for runs in group((r for r in records if r["status"] != "failed"), identity).values():
+        unique = {(run["lr"], run["seed"]): run for run in runs}
+        cells.append(Cell(group(map(unique.__getitem__, sorted(unique)), lambda run: run["lr"])))
+    panels = group(cells, lambda cell: task_settings(cell.runs[0]))
+    for settings, panel in panels.items():
+        siblings = [dict(other) for other in panels if dict(other)["task"] == panel[0]["task"]]
+        shown = ["task.vocab_size", "task.seq_len", "task.num_pairs", *varying(siblings)]
+        name = describe(panel[0]["task"], dict(settings), shown)
+        _label(panel, name)
+    return sorted(cells, key=_order)
+
+
+def varying(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({row.get(key) for row in rows}) > 1]
+
+
+def describe(name: str, settings: Mapping[str, Any], keys: Iterable[str]) -> str:
+    """`name (key=value, ...)`, without the prefixes that the context makes plain."""
+    parts = [
+        f"{key.removeprefix('task.').removeprefix('model.').removeprefix('mixers.')}={settings[key]}"
+        for key in dict.fromkeys(keys)
+        if key in settings
+    ]
+    return f"{name} ({', '.join(parts)})" if parts else name
+
+
+def _label(panel: list[Cell], setting: str) -> None:
+    """A label names what sets a line apart: from its namesakes, and in training from all."""
+    rows = [{k: v for k, v in identity(cell.runs[0]) if k not in SIZE_KEYS} for cell in panel]
+    training = [key for key in varying(rows) if key.startswith(("train.", "trainer."))]
+    own = {name: varying(same) for name, same in group(rows, lambda row: row["model"]).items()}
+    for cell, row in zip(panel, rows, strict=True):
+        keys = [key for key in own[row["model"]] if key != "causal"]
+        cell.label = describe(row["model"], row, keys + training)
+        cell.label += " [non-causal]" if row.get("causal") is False else ""
+        cell.setting = setting
+
+
+def _order(cell: Cell) -> tuple[Any, ...]:
+    task = cell["task"], cell["task.seq_len"] or 0, cell["task.num_pairs"] or 0, cell.setting
+    return *task, str(cell["family"]), cell.label, cell["params_total"]

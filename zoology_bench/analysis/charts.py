@@ -1,0 +1,167 @@
+"""What each figure shows, as plain data. `drawing` turns it into pictures."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from zoology_bench.analysis.cells import (
+    Cell,
+    Estimate,
+    Identity,
+    describe,
+    estimate,
+    group,
+    recall,
+    task_settings,
+)
+from zoology_bench.runs.record import Record
+
+Points = dict[float, Estimate]
+
+
+@dataclass(frozen=True)
+class Line:
+    cell: Cell  # whose label and look it has
+    points: Points
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    lines: list[Line]
+    # Chance and guessing: one level, or a level at each x.
+    levels: dict[str, float | dict[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    x_label: str
+    y_label: str
+    panels: Iterable[Panel]  # lazy: a huge report draws only the first few
+    log_x: bool = True
+    markers: bool = True
+
+
+def charts(cells: Sequence[Cell]) -> list[Chart]:
+    test = "Test recall"
+    sizes = {
+        "params": ("params_total", "Parameters"),
+        "params_non_embedding": ("params_non_embedding", "Non-embedding parameters"),
+        "width": ("d_model", "Width"),
+        "state": ("state_bytes", "State size (bytes)"),
+    }
+    return [
+        *(Chart(f"recall_vs_{n}", x, test, _by_size(cells, key)) for n, (key, x) in sizes.items()),
+        Chart(
+            "recall_by_distance",
+            "Distance to the key",
+            test,
+            _by_width(cells, _distance),
+            False,
+            False,
+        ),
+        Chart("learning_curves", "Step", "Validation recall", _curves(cells), False, False),
+        Chart("recall_vs_lr", "Learning rate", "Validation recall", _by_width(cells, _rates)),
+        Chart("recall_vs_length", "Sequence length", test, _unseen(cells, "task.seq_len")),
+        Chart("recall_vs_load", "Key-value pairs", test, _unseen(cells, "task.num_pairs")),
+    ]
+
+
+def _panel(title: str, lines: Iterable[Line]) -> Iterator[Panel]:
+    if drawn := [line for line in lines if line.points]:
+        levels = {name: drawn[0].cell[name] for name in ("chance", "guessing")}
+        yield Panel(title, drawn, {name: y for name, y in levels.items() if y is not None})
+
+
+def _by_size(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
+    for setting, panel in group(cells, lambda cell: cell.setting).items():
+        lines = group(panel, lambda cell: cell.label).values()
+        yield from _panel(
+            setting, (Line(row[0], {c[key]: c.test for c in row if c[key]}) for row in lines)
+        )
+
+
+def _widths(cells: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
+    """A panel per task and size. Runs with a parameter budget are matched on that."""
+
+    def size_of(cell: Cell) -> tuple[str, int]:
+        budget = cell["model.param_budget"]
+        return ("{:,} parameters", budget) if budget else ("width {}", cell["d_model"])
+
+    for setting, panel in group(cells, lambda cell: cell.setting).items():
+        for (form, size), same in sorted(group(panel, size_of).items()):
+            yield f"{setting}\n{form.format(size)}", same
+
+
+def _by_width(cells: Sequence[Cell], points: Callable[[Cell], Points]) -> Iterator[Panel]:
+    for title, same in _widths(cells):
+        yield from _panel(title, (Line(cell, points(cell)) for cell in same))
+
+
+def _pooled(pairs: Iterable[tuple[float, float]]) -> Points:
+    return {x: estimate([y for _, y in ys]) for x, ys in group(pairs, lambda p: p[0]).items()}
+
+
+def _rates(cell: Cell) -> Points:
+    return _pooled((lr, recall(run, "valid")) for lr, runs in cell.by_lr.items() for run in runs)
+
+
+def _distance(cell: Cell, fewest: int = 100) -> Points:
+    """Neighbouring distances are merged until a point rests on enough answers."""
+    slices = [s for run in cell.runs if (s := run.get("slices", {}).get("distance"))]
+    pairs = []
+    for distances in slices:
+        rows: list[tuple[float, float, float]] = []
+        bins = [rows]
+        for row in zip(distances["value"], distances["recall"], distances["n"], strict=True):
+            if sum(n for *_, n in rows) >= fewest:
+                bins.append(rows := [])
+            rows.append(row)
+        for xs, ys, counts in (zip(*rows, strict=True) for rows in bins if rows):
+            pairs.append((fmean(xs, counts), fmean(ys, counts)))
+    pairs += [(x, 0.0) for x in dict(pairs) for _ in range(cell.count("diverged"))]
+    return _pooled(pairs)
+
+
+def _curves(cells: Sequence[Cell]) -> Iterator[Panel]:
+    """A line per seed: seeds stop at different steps, and a mean would hide their jumps."""
+
+    def line(cell: Cell, curve: dict[str, list[float]]) -> Line:
+        points = zip(curve["step"], curve["valid_recall"], strict=True)
+        return Line(cell, {step: Estimate(y, y, y) for step, y in points})
+
+    for title, same in _widths(cells):
+        yield from _panel(
+            title, (line(c, r["curve"]) for c in same for r in c.runs if "curve" in r)
+        )
+
+
+def _unseen(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
+    """Evaluations along one setting, with a panel for each choice of the other settings."""
+
+    def others(scored: tuple[Cell, Record]) -> Identity:
+        return tuple(item for item in task_settings(scored[1]) if item[0] not in (key, "task"))
+
+    for title, same in _widths([c for c in cells if any(r.get("evaluations") for r in c.runs)]):
+        scored = [(cell, item) for cell in same for run in cell.runs for item in _scores(run)]
+        for panel in group(scored, others).values():
+            if all(item.get(key) == cell[key] for cell, item in panel):
+                continue
+            lines = [
+                Line(line[0][0], _pooled((item[key], item["test_recall"]) for _, item in line))
+                for line in group(panel, lambda pair: pair[0].label).values()
+            ]
+            levels: dict[str, float | dict[float, float]] = {
+                name: {item[key]: item[name] for _, item in panel if item.get(name) is not None}
+                for name in ("chance", "guessing")
+            }
+            cell, item = panel[0]
+            changed = [name for name, value in others(panel[0]) if cell[name] != value]
+            yield Panel(describe(f"trained on {title}", item, changed), lines, levels)
+
+
+def _scores(run: Record) -> list[Record]:
+    """A run's own test score and its evaluations, each setting once."""
+    scores = [*run.get("evaluations", []), run] if run["status"] == "finished" else []
+    return list({task_settings(s | {"task": ""}): s for s in scores}.values())

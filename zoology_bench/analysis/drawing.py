@@ -1,0 +1,132 @@
+"""A chart as a figure that can go into a paper as it is."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from zoology_bench.analysis.cells import group
+from zoology_bench.analysis.charts import Chart, Panel
+from zoology_bench.analysis.palette import look
+
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titley": 1.0,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 5,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "savefig.dpi": 200,
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+}
+LEVELS: Any = {
+    "guessing": {"color": "0.45", "linestyle": "--", "linewidth": 0.9},
+    "chance": {"color": "0.45", "linestyle": ":", "linewidth": 0.9},
+}
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))  # variants of one architecture
+LEGEND_ROWS = 40
+
+
+def save(chart: Chart, panels: Sequence[Panel], folder: Path) -> None:
+    with mpl.rc_context(STYLE):
+        figure = draw(chart, panels)
+        figure.savefig(folder / f"{chart.name}.png")
+        figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+
+
+def draw(chart: Chart, panels: Sequence[Panel]) -> Figure:
+    styles = _styles(chart, panels)
+    levels = {name: LEVELS[name] for name in LEVELS if any(p.levels.get(name) for p in panels)}
+    legend = {_wrap(name, 40): style for name, style in [*styles.items(), *levels.items()]}
+    legend = dict(list(legend.items())[:LEGEND_ROWS])
+    columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
+    rows = math.ceil(len(panels) / columns)
+
+    # Margins are set in inches: an automatic layout would draw everything twice more.
+    wide, high = (4.6, 3.2) if len(panels) == 1 else (3.0, 2.1)
+    titles = [_wrap(panel.title, int(wide * 15)) for panel in panels]
+    above, below, left = 0.15 + 0.16 * max(len(t.splitlines()) for t in titles), 0.5, 0.65
+    key_lines = "\n".join(legend).splitlines()
+    right = 0.75 + 0.072 * max(map(len, key_lines))
+    width = left + columns * wide + (columns - 1) * 0.45 + right
+    height = max(rows * (above + high + below), above + 0.19 * len(key_lines) + 0.1)
+    figure = Figure(figsize=(width, height))
+    figure.subplots_adjust(
+        left / width, below / height, 1 - right / width, 1 - above / height,
+        wspace=0.45 / wide, hspace=(above + below) / high,
+    )  # fmt: skip
+    for index, (panel, title) in enumerate(zip(panels, titles, strict=True)):
+        axes = figure.add_subplot(rows, columns, index + 1, title=title, xlabel=chart.x_label)
+        axes.set_ylabel("" if index % columns else chart.y_label)
+        _draw_panel(axes, chart, panel, styles)
+    corner = 1 - (right - 0.05) / width, 1 - above / height
+    handles = [Line2D([], [], **style) for style in legend.values()]
+    figure.legend(handles, list(legend), loc="upper left", bbox_to_anchor=corner)
+    return figure
+
+
+def _styles(chart: Chart, panels: Sequence[Panel]) -> dict[str, dict[str, Any]]:
+    cells = {line.cell.label: line.cell for panel in panels for line in panel.lines}
+    styles = {}
+    for variants in group(cells.values(), lambda cell: cell["model"]).values():
+        for index, cell in enumerate(variants):
+            style: dict[str, Any] = look(cell["model"], cell["family"])
+            style |= {"linestyle": DASHES[index % len(DASHES)], "markerfacecolor": "none"}
+            styles[cell.label] = style if chart.markers else style | {"markevery": [-1]}
+    return styles
+
+
+def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) -> None:
+    for line in panel.lines:
+        xs = sorted(line.points)
+        mean, low, high = np.array([line.points[x] for x in xs]).T
+        style = styles[line.cell.label]
+        axes.plot(xs, mean, **style)
+        if chart.markers:
+            axes.vlines(xs, low, high, color=style["color"], linewidth=1, alpha=0.5)
+        elif (high > low).any():
+            axes.fill_between(xs, low, high, color=style["color"], linewidth=0, alpha=0.12)
+    for name, level in panel.levels.items():
+        if not isinstance(level, dict):
+            axes.axhline(level, zorder=1, **LEVELS[name])
+        elif len(set(level.values())) == 1:
+            axes.axhline(max(level.values()), zorder=1, **LEVELS[name])
+        elif level:
+            axes.plot(*zip(*sorted(level.items()), strict=True), zorder=1, **LEVELS[name])
+    axes.set_ylim(-0.03, 1.04)
+    axes.grid(axis="y", color="0.92", linewidth=0.6)
+    axes.set_axisbelow(True)
+    if chart.log_x:
+        _log_ticks(axes, sorted({x for line in panel.lines for x in line.points}))
+
+
+def _log_ticks(axes: Axes, xs: Sequence[float]) -> None:
+    """At the values themselves if they are few and apart; otherwise at round numbers."""
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    span = math.log10(xs[-1] / xs[0])
+    if len(xs) <= 7 and all(np.diff(np.log10(xs)) > span / 8):
+        axes.set_xticks(xs)
+    else:
+        axes.xaxis.set_major_locator(
+            ticker.LogLocator(subs=(1,) if span > 2.5 else (1, 3) if span > 1.2 else (1, 2, 5))
+        )
+    large = ticker.EngFormatter(sep="")
+    axes.xaxis.set_major_formatter(
+        lambda x, _: large(x) if x >= 1000 and x % 100 == 0 else f"{x:,.7g}"
+    )
+
+
+def _wrap(text: str, width: int) -> str:
+    return "\n".join(textwrap.fill(line, width, max_lines=4) for line in text.splitlines())

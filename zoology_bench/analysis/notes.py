@@ -1,0 +1,43 @@
+"""What a reader must know before trusting a report's numbers."""
+
+from collections.abc import Sequence
+
+from zoology_bench.analysis.cells import Cell, group
+from zoology_bench.analysis.results import Results
+
+
+def cautions(results: Results, cells: Sequence[Cell]) -> dict[str, list[str]]:
+    """Each kind of caution, with the runs or cells that it applies to."""
+    several_tasks = len({cell.setting for cell in cells}) > 1
+
+    def name(cell: Cell) -> str:
+        on = f" on {cell.setting}" if several_tasks else ""
+        return f"{cell.label} at width {cell['d_model']}{on}"
+
+    def status(wanted: str) -> list[dict[str, str]]:
+        return [record for record in results.records if record["status"] == wanted]
+
+    unsolved = [cell for cell in cells if cell.count("solved") < len(cell.runs)]
+    lines = group(cells, lambda cell: (cell.setting, cell["model"])).values()
+    found = {
+        "Damaged, and skipped": results.damaged,
+        "Failed": [f"{run['folder']}: {run.get('error')}" for run in status("failed")],
+        "Missing: planned, with no result yet": results.missing,
+        "Diverged, and counted as recall 0": [run["folder"] for run in status("diverged")],
+        "Non-causal: may see the future": [name(c) for c in cells if c["causal"] is False],
+        "Best learning rate at the edge of the grid: widen it": [
+            f"{name(cell)}: {cell.lr:g} is the {cell.edge}" for cell in unsolved if cell.edge
+        ],
+        "Unsolved, with only one learning rate tried": [
+            name(cell) for cell in unsolved if len(cell.by_lr) == 1
+        ],
+        "Still improving when the budget ended: recall is a lower bound": [
+            f"{name(cell)}: {cell.count('improving')} of {len(cell.runs)} seeds"
+            for cell in cells
+            if cell.count("improving")
+        ],
+        "Run with several versions of the code, which are kept apart": list(
+            dict.fromkeys(line[0]["model"] for line in lines if len({c["code"] for c in line}) > 1)
+        ),
+    }
+    return {kind: items for kind, items in found.items() if items}

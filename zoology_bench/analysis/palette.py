@@ -1,0 +1,32 @@
+"""An architecture looks the same in every figure: its family's hue, and its own shade and marker.
+
+The hues are Okabe and Ito's, which stay apart under the common kinds of colour blindness.
+"""
+
+import zlib
+
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
+
+# Append new names: a name's place decides its shade and marker.
+FAMILIES = {
+    "attention": ("#0072B2", ["attention"]),
+    "convolution": ("#D55E00", ["base_conv", "hyena"]),
+    "state_space": ("#009E73", ["mamba2"]),
+    "hybrid": ("#56B4E9", ["hybrid"]),
+    "memory": ("#CC79A7", ["memory"]),
+    "other": ("#444444", []),
+}
+SHADES = (0.0, -0.45, 0.35, -0.22, 0.18, -0.65, 0.5)  # towards black, or white
+MARKERS = "os^Dv<>PXph*"
+
+
+def look(model: str, family: str) -> dict[str, str]:
+    family = family if family in FAMILIES else "other"
+    hue, names = FAMILIES[family]
+    place = names.index(model) if model in names else zlib.crc32(model.encode())
+    shades = SHADES if model in names else SHADES[2:]  # a newcomer never passes for attention
+    shade = shades[place % len(shades)]
+    colour = np.array(to_rgb(hue)) * (1 - abs(shade)) + max(shade, 0)
+    marker = MARKERS[(place + 2 * list(FAMILIES).index(family)) % len(MARKERS)]
+    return {"color": to_hex(tuple(colour)), "marker": marker}

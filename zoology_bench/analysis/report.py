@@ -1,0 +1,97 @@
+"""A folder of runs to its report: tables, figures, and one page with all of them."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from zoology_bench.analysis import drawing, formats, tables
+from zoology_bench.analysis.cells import make_cells
+from zoology_bench.analysis.charts import charts
+from zoology_bench.analysis.notes import cautions
+from zoology_bench.analysis.results import PACK, REPORT, pack, read_results
+from zoology_bench.errors import require, unknown
+from zoology_bench.runs.record import SHORT_NAMES, Record
+from zoology_bench.training.outcome import SOLVED
+
+MAX_PANELS = 12
+FORMATS = {"csv": formats.as_csv, "md": formats.as_markdown, "tex": formats.as_latex}
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Path
+    tables: list[tables.Table]
+    cautions: dict[str, list[str]]
+
+
+def write_report(
+    root: Path,
+    out: Path | None = None,
+    threshold: float = SOLVED,
+    only: Mapping[str, Sequence[Any]] | None = None,
+) -> Report:
+    """`only` keeps the runs whose columns have the given values."""
+    results = read_results(root)
+    damage = f" {results.damaged[0]}" if results.damaged else ""
+    require(bool(results.records), f"No readable run records in {root}.{damage}")
+    results.records = _matching(results.records, only or {})
+    cells = make_cells(results.records)
+    notes = cautions(results, cells)
+    out = out or root / REPORT
+    out.mkdir(parents=True, exist_ok=True)
+    (out / PACK).write_text(pack(results.records), encoding="utf-8")
+
+    # A table or figure that has nothing to show must not survive from an earlier report.
+    made = []
+    for table in (
+        tables.headline(cells, threshold),
+        tables.summary(cells),
+        tables.evaluations(cells),
+    ):
+        for suffix, render in FORMATS.items():
+            path = out / f"{table.name}.{suffix}"
+            path.unlink(missing_ok=True)
+            if len(table.words):
+                path.write_text(render(table), encoding="utf-8")
+        made += [table] if len(table.words) else []
+    figures = []
+    for chart in charts(cells):
+        for suffix in ("png", "pdf"):
+            (out / f"{chart.name}.{suffix}").unlink(missing_ok=True)
+        panels = list(islice(chart.panels, MAX_PANELS + 1))
+        if len(panels) > MAX_PANELS:
+            cut = f"Only the first {MAX_PANELS} panels are drawn; pick others with key=value"
+            notes.setdefault(cut, []).append(chart.name)
+        if panels:
+            drawing.save(chart, panels[:MAX_PANELS], out)
+            png = (out / f"{chart.name}.png").read_bytes()
+            figures.append((chart, base64.b64encode(png).decode()))
+
+    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    page = jinja2.Template(template, autoescape=True).render(
+        title=root.resolve().name,
+        runs=len(results.records),
+        cautions=notes,
+        tables=made,
+        figures=figures,
+        by_task=formats.by_task,
+    )
+    (out / "index.html").write_text(page, encoding="utf-8")
+    return Report(out / "index.html", made, notes)
+
+
+def _matching(records: list[Record], only: Mapping[str, Sequence[Any]]) -> list[Record]:
+    for key, values in only.items():
+        key = SHORT_NAMES.get(key, key)
+        columns = {column for record in records for column in record}
+        if key not in columns:
+            raise unknown("column", key, columns)
+        records = [record for record in records if record.get(key) in values]
+        require(bool(records), f"No run has {key}={','.join(map(str, values))}.")
+    return records

@@ -1,0 +1,87 @@
+"""Reading every run under a folder."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from zoology_bench.errors import one_line, require
+from zoology_bench.runs.record import Record, RunFolder, parse_record
+
+REPORT = "report"  # its copy of the records is not read again
+PACK = "records.jsonl"  # records, each with its curve and evaluations: what results/ keeps
+
+
+@dataclass
+class Results:
+    records: list[Record] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # planned, with no result yet
+    damaged: list[str] = field(default_factory=list)
+
+
+def load_results(directory: str | Path) -> pd.DataFrame:
+    """A row per run, with the columns of result.json. A damaged record is named and skipped."""
+    results = read_results(Path(directory).expanduser())
+    for problem in results.damaged:
+        warnings.warn(f"Skipped {problem}", stacklevel=2)
+    return pd.DataFrame(results.records)
+
+
+def read_results(root: Path) -> Results:
+    require(root.is_dir(), f"{root} is not a folder.")
+    results = Results()
+    for path, children, files in os.walk(root):
+        folder = RunFolder(Path(path))
+        if folder.result.name in files:
+            _read_run(folder, results)
+        elif folder.config.name in files and folder.path.name.count("-") >= 2:
+            results.missing.append(path)
+        else:
+            if PACK in files and (folder.path == root or folder.path.name != REPORT):
+                _read_pack(folder.path / PACK, results)
+            children.sort()
+            continue
+        children.clear()
+    return results
+
+
+def pack(records: list[Record]) -> str:
+    """Without the folders, which mean nothing on another machine."""
+    rows = ({key: value for key, value in r.items() if key != "folder"} for r in records)
+    return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
+
+
+def _read_run(folder: RunFolder, results: Results) -> None:
+    with _naming(folder.result, results):
+        record = folder.read_result() | {"folder": str(folder.path), "evaluations": []}
+        results.records.append(record)
+        if folder.metrics.exists():
+            with _naming(folder.metrics, results):
+                curve = folder.read_curve()
+                recall = [round(value, 4) for value in curve["valid_recall"]]
+                record["curve"] = {"step": [*map(int, curve["step"])], "valid_recall": recall}
+        for path in sorted(folder.evaluations.glob("*.json")):
+            with _naming(path, results):
+                evaluation = json.loads(path.read_bytes())
+                require(0 <= evaluation["test_recall"] <= 1, "it has no valid test_recall")
+                record["evaluations"].append(evaluation)
+
+
+def _read_pack(path: Path, results: Results) -> None:
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        if line.strip():
+            with _naming(f"{path}, line {number}", results):
+                results.records.append(parse_record(line) | {"folder": f"{path}:{number}"})
+
+
+@contextmanager
+def _naming(source: object, results: Results) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        results.damaged.append(f"{source}: {one_line(error)}")

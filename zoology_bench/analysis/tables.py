@@ -1,0 +1,174 @@
+"""The report's tables. Each has numbers for a CSV file, and words for a reader."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from zoology_bench.analysis.cells import Cell, Estimate, describe, estimate, group, task_settings
+
+REFERENCE = "attention"
+SMALLEST_GAP = 0.05  # a share of less than this would be noise
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    caption: str
+    numbers: pd.DataFrame
+    words: pd.DataFrame
+
+
+def headline(cells: Sequence[Cell], threshold: float) -> Table:
+    numbers = []
+    for panel in group(cells, lambda cell: cell.setting).values():
+        lines = group(panel, lambda cell: cell.label).values()
+        rows = [_fewest(line, threshold) | _gap_closed(line, panel) for line in lines]
+        reached = [
+            r
+            for r, line in zip(rows, lines, strict=True)
+            if _is_reference(line[0]) and r["reached"]
+        ]
+        reference = min(reached, key=lambda row: row["params_total"], default=None)
+        numbers += [row | _multiples(row, reference) for row in rows]
+    caption = (
+        f"The smallest tested size whose mean test recall is at least {threshold:g}, and in "
+        "brackets its multiple of attention's. "
+        '"At most" means that no smaller size was tested. Gap closed is (hybrid - convolution) / '
+        "(attention - convolution) in test recall, summed over the widths at which the best "
+        f"convolution trails attention by more than {SMALLEST_GAP:g}."
+    )
+    words = pd.DataFrame(map(_headline_words, numbers))
+    title = f"Fewest parameters for recall {threshold:g}"
+    return Table("headline", title, caption, pd.DataFrame(numbers), words)
+
+
+def summary(cells: Sequence[Cell]) -> Table:
+    sizes = ("d_model", "params_total", "params_non_embedding", "state_bytes")
+    numbers = [
+        {"task": cell.setting, "model": cell.label, "family": cell["family"]}
+        | {key: cell[key] for key in sizes}
+        | {"lr": cell.lr, "lr_edge": cell.edge, "lrs_tried": len(cell.by_lr)}
+        | {"valid_recall": cell.valid}
+        | _interval_numbers(cell.test)
+        | {"seeds": len(cell.runs), "solved_share": cell.count("solved") / len(cell.runs)}
+        | {key: cell.count(key) for key in ("improving", "diverged")}
+        | {key: cell[key] for key in ("chance", "guessing", "code")}
+        for cell in cells
+    ]
+    words = [
+        {
+            "task": cell.setting,
+            "model": cell.label,
+            "width": str(cell["d_model"]),
+            "parameters": f"{cell['params_total']:,}",
+            "lr": f"{cell.lr:g}",
+            "test recall": _interval_words(cell.test),
+            "solved": f"{cell.count('solved')}/{len(cell.runs)}",
+            "flags": ", ".join(_flags(cell)),
+        }
+        for cell in cells
+    ]
+    caption = (
+        "The learning rate is chosen on validation recall. Test recall is the mean over seeds "
+        "with its 95% Student interval; a diverged run counts as 0. Solved is out of all seeds."
+    )
+    return Table("summary", "Test recall", caption, pd.DataFrame(numbers), pd.DataFrame(words))
+
+
+def evaluations(cells: Sequence[Cell]) -> Table:
+    numbers, words = [], []
+    for cell in cells:
+        trained = dict(task_settings(cell.runs[0]))
+        scored = (item for run in cell.runs for item in run.get("evaluations", []))
+        for settings, items in group(scored, task_settings).items():
+            changed = [key for key, value in settings if trained.get(key) != value]
+            recall = estimate([item["test_recall"] for item in items])
+            row = {
+                "task": cell.setting,
+                "model": cell.label,
+                "width": cell["d_model"],
+                "scored on": describe(cell["task"], dict(settings), changed),
+                "seeds": len(items),
+            }
+            numbers.append(row | _interval_numbers(recall))
+            words.append(row | {"test recall": _interval_words(recall)})
+    caption = "Runs at the chosen learning rate, scored by `evaluate`."
+    frames = pd.DataFrame(numbers), pd.DataFrame(words).astype(str)
+    return Table("evaluations", "Recall on other settings", caption, *frames)
+
+
+def _is_reference(cell: Cell) -> bool:
+    return cell["model"] == REFERENCE and cell["causal"] is not False
+
+
+def _fewest(line: Sequence[Cell], threshold: float) -> Row:
+    first = next((cell for cell in line if cell.test.mean >= threshold), None)
+    shown = first or max(line, key=lambda cell: cell.valid)
+    sizes = ("d_model", "params_total", "params_non_embedding")
+    return {
+        "task": shown.setting,
+        "model": shown.label,
+        "reached": first is not None,
+        "smallest_tested": first is line[0],
+        **{key: first[key] if first else None for key in sizes},
+        "test_recall": shown.test.mean,
+    }
+
+
+def _multiples(row: Row, reference: Row | None) -> Row:
+    if not (reference and row["reached"]):
+        return {"multiple": None, "multiple_non_embedding": None, "multiple_is": ""}
+    # A count that is only an upper bound makes the ratio a bound too; two make it neither.
+    bound = {(True, False): "at most", (False, True): "at least", (True, True): "about"}
+    ends = row["smallest_tested"], reference["smallest_tested"]
+    return {
+        "multiple": row["params_total"] / reference["params_total"],
+        "multiple_non_embedding": row["params_non_embedding"] / reference["params_non_embedding"],
+        "multiple_is": "" if row is reference else bound.get(ends, ""),
+    }
+
+
+def _gap_closed(line: Sequence[Cell], panel: Sequence[Cell]) -> Row:
+    closed = gap = 0.0
+    for hybrid in line if line[0]["family"] == "hybrid" else []:
+        peers = [c for c in panel if c["d_model"] == hybrid["d_model"] and c["causal"] is not False]
+        sides = filter(_is_reference, peers), (c for c in peers if c["family"] == "convolution")
+        top, bottom = (max(side, key=lambda cell: cell.valid, default=None) for side in sides)
+        if top and bottom and top.test.mean - bottom.test.mean > SMALLEST_GAP:
+            closed += hybrid.test.mean - bottom.test.mean
+            gap += top.test.mean - bottom.test.mean
+    return {"gap_closed": closed / gap if gap else None}
+
+
+def _headline_words(row: Row) -> dict[str, str]:
+    words = {"task": row["task"], "model": row["model"]}
+    bound = "at most " if row["smallest_tested"] else ""
+    for name, count, multiple in (
+        ("parameters", row["params_total"], row["multiple"]),
+        ("non-embedding", row["params_non_embedding"], row["multiple_non_embedding"]),
+    ):
+        words[name] = f"{bound}{count:,}" if row["reached"] else "not reached"
+        if multiple:
+            words[name] += f" ({row['multiple_is']} {multiple:,.1f}x)".replace("( ", "(")
+    words["recall"] = f"{row['test_recall']:.3f}"
+    words["gap closed"] = "" if row["gap_closed"] is None else f"{row['gap_closed']:.0%}"
+    return words
+
+
+def _flags(cell: Cell) -> list[str]:
+    flags = [f"{cell.edge} lr"] if cell.edge else []
+    return flags + [f"{cell.count(w)} {w}" for w in ("improving", "diverged") if cell.count(w)]
+
+
+def _interval_numbers(recall: Estimate) -> Row:
+    return {"test_recall": recall.mean, "test_low": recall.low, "test_high": recall.high}
+
+
+def _interval_words(recall: Estimate) -> str:
+    interval = "" if math.isnan(recall.low) else f" [{recall.low:.3f}, {recall.high:.3f}]"
+    return f"{recall.mean:.3f}{interval}"

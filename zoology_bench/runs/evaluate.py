@@ -1,0 +1,92 @@
+"""A trained run, scored on task settings that it never saw."""
+
+import math
+import pickle
+from dataclasses import dataclass
+
+import torch
+
+from zoology_bench.backbone import Backbone
+from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.runs import limits
+from zoology_bench.runs.build import build_model, build_task
+from zoology_bench.runs.catalog import make_importable
+from zoology_bench.runs.compose import assign
+from zoology_bench.runs.describe import describe_task
+from zoology_bench.runs.fingerprint import code_fingerprint, digest
+from zoology_bench.runs.grid import Settings
+from zoology_bench.runs.record import FORMAT, Record, RunFolder, write_json
+from zoology_bench.runs.schema import Config, canonical_task, flatten, without
+from zoology_bench.tasks.base import Task
+from zoology_bench.training.batches import draw
+from zoology_bench.training.machine import accelerator
+from zoology_bench.training.scoring import score
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: RunFolder
+    config: Config
+    record: Record
+    task: Task
+    model: Backbone
+
+
+def load_trained(folder: RunFolder) -> Trained:
+    config, record = folder.read_config(), folder.kept_result()
+    if record is None or record["status"] != "finished":
+        raise InputError(f"{folder.path} has no trained model: the run is unfinished or diverged.")
+    make_importable(config["config_dirs"])
+    task = build_task(canonical_task(config["task"]))
+    model = build_model(config["model"], task)
+    try:
+        model.load_state_dict(torch.load(folder.checkpoint, "cpu", weights_only=True))
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(f"Cannot load {folder.checkpoint} ({one_line(error)}).") from error
+    model.to(accelerator({})).eval()
+    if code_fingerprint(config) != record["code"]:
+        # Weights that load may still mean something else to today's code.
+        now = score(model, draw(task, "valid", config["train"]["valid_examples"])).loss
+        require(
+            math.isclose(now, record["valid_loss"], rel_tol=0.01, abs_tol=0.002),
+            f"The code has changed since {folder.path} was trained: its validation loss was "
+            f"{record['valid_loss']:.4f} and is now {now:.4f}. Train it again.",
+        )
+    return Trained(folder, config, record, task, model)
+
+
+def changed_task(trained: Trained, changes: Settings) -> Config:
+    config = {"task": dict(trained.config["task"])}
+    for key, value in changes.items():
+        require(key.startswith("task."), f"evaluate changes task.* settings only, not {key}.")
+        assign(config, key, value)
+    settings = canonical_task(config["task"])
+    task = build_task(settings)
+    require(
+        task.vocab_size == trained.task.vocab_size,
+        f"task.vocab_size cannot change: the model learned {trained.task.vocab_size} tokens.",
+    )
+    limits.data_bytes(task, trained.config["train"]["test_examples"])
+    return settings
+
+
+def evaluate(trained: Trained, settings: Config) -> Record:
+    """Scores the test split of a task from `changed_task`, and keeps the result with the run."""
+    task = build_task(settings)
+    trained.model.require_length(task.seq_len)
+    try:
+        result = score(trained.model, draw(task, "test", trained.config["train"]["test_examples"]))
+    except (RuntimeError, IndexError, AssertionError) as error:
+        cause = one_line(error)
+        raise InputError(f"This model cannot take {task.seq_len} tokens ({cause}).") from error
+    evaluation = {
+        "format": FORMAT,
+        **flatten(without(settings, "name"), "task."),
+        **describe_task(task),
+        "state_bytes": trained.model.state_bytes(task.seq_len),
+        "test_recall": result.recall,
+        "test_loss": result.loss,
+        "slices": result.slices,
+    }
+    write_json(trained.folder.evaluations / f"{digest(settings)}.json", evaluation)
+    return evaluation

@@ -32,4 +32,6 @@ def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> Inp
 
 def one_line(error: BaseException) -> str:
     text = str(error).strip().split("\n")[0]
+    if isinstance(error, MemoryError) or "can't allocate memory" in text:
+        return "Not enough memory at this size."
     return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"

@@ -54,6 +54,9 @@ def bind(
     own = inspect.signature(target).parameters
     open_ended = any(p.kind is p.VAR_KEYWORD for p in own.values())
     for key in settings:
+        require(
+            key not in supplied, f"{prefix}{key} comes from the harness and cannot be set here."
+        )
         if key not in named and not open_ended:
             raise unknown("setting", str(key), named.keys() - set(supplied), prefix)
     bound = {}

@@ -14,26 +14,40 @@ from zoology_bench.backbone import Backbone, Layer
 from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.ops.indexing import take
 from zoology_bench.tasks.base import Task
+from zoology_bench.training.machine import seeded
 
 TOLERANCE = 2e-5  # of the largest output; an FFT's rounding spreads about 1e-6 everywhere
 PROBE_TOKENS = 2048
+SHORT = 128  # the longest input where the length does not matter
 
 
 def probe_lengths(max_len: int) -> list[int]:
     return sorted({min(7, max_len), min(max_len // 2 + 1, 257), max_len})
 
 
-def check_model(model: Backbone, task: Task, *, causal: bool = True) -> None:
-    """Raises InputError at the first fault. Spoils the weights, so pass a model built for it."""
-    with torch.random.fork_rng(), model.head.device:
-        torch.manual_seed(0)
-        _check_gradients(model, task)
-        with torch.no_grad():
-            # A gate or projection that starts at zero would hide a leak until training opens it.
-            for weight in model.parameters():
-                weight += 0.05 * torch.randn_like(weight)
-            _each_layer(model, partial(_check_layer, task=task, causal=causal))
-            _check_shortcut(model, task)
+def check_gradients(model: Backbone, task: Task) -> None:
+    def probe(layer: Layer) -> None:
+        x, tokens = _inputs(layer, task, 2, min(task.seq_len, SHORT))
+        y = _run(layer, x.requires_grad_(), tokens)
+        require(y.requires_grad, "passes no gradient back.")
+        y.backward(torch.randn_like(y))
+        for name, weight in [("its input", x), *layer.mixer.named_parameters()]:
+            finite = weight.grad is None or bool(weight.grad.sum().isfinite())
+            require(finite, f"has a gradient for {name} that is not finite.")
+
+    with seeded(), model.head.device:
+        _each_layer(model, probe)
+
+
+@torch.no_grad()
+def check_outputs(model: Backbone, task: Task, *, causal: bool = True) -> None:
+    """Spoils the weights, so pass a model built for the purpose."""
+    with seeded(), model.head.device:
+        # A gate or projection that starts at zero would hide a leak until training opens it.
+        for weight in model.parameters():
+            weight += 0.05 * torch.randn_like(weight)
+        _each_layer(model, partial(_check_layer, task=task, causal=causal))
+        _check_shortcut(model, task)
 
 
 def _each_layer(model: Backbone, probe: Callable[[Layer], None]) -> None:
@@ -54,8 +68,7 @@ def _inputs(layer: Layer, task: Task, rows: int, length: int) -> tuple[Tensor, T
 
 def _run(layer: Layer, x: Tensor, tokens: Tensor) -> Tensor:
     """Every call meets the same dropout."""
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
+    with seeded():
         y = layer.mix(x.clone(), tokens)
     got = tuple(y.shape) if isinstance(y, Tensor) else f"a {type(y).__name__}"
     require(got == tuple(x.shape), f"returns {got} for an input of shape {tuple(x.shape)}.")
@@ -94,26 +107,13 @@ def _sensitivity(layer: Layer, task: Task, rows: int, length: int) -> Callable[[
     return moves
 
 
-def _check_gradients(model: Backbone, task: Task) -> None:
-    def probe(layer: Layer) -> None:
-        x, tokens = _inputs(layer, task, 2, min(task.seq_len, PROBE_TOKENS))
-        y = _run(layer, x.requires_grad_(), tokens)
-        require(y.requires_grad, "passes no gradient back.")
-        y.backward(torch.randn_like(y))
-        for name, weight in [("its input", x), *layer.mixer.named_parameters()]:
-            finite = weight.grad is None or bool(weight.grad.sum().isfinite())
-            require(finite, f"has a gradient for {name} that is not finite.")
-
-    _each_layer(model, probe)
-
-
 def _check_shortcut(model: Backbone, task: Task) -> None:
     """Training computes the last layers at the scored positions only."""
-    length = min(task.seq_len, PROBE_TOKENS)
+    length = min(task.seq_len, SHORT)
     tokens, at = torch.randint(task.vocab_size, (2, length)), torch.randint(length, (2, 3))
     outputs = []
     for picks in (None, at):
-        with torch.random.fork_rng():
+        with seeded():
             outputs.append(model.eval().hidden(tokens, picks))
     names = ", ".join(f"'{layer.name}'" for layer in model.layers[model.last_mixing :])
     require(

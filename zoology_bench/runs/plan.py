@@ -12,7 +12,7 @@ from zoology_bench.runs import limits
 from zoology_bench.runs.bind import bind
 from zoology_bench.runs.budget import nearest_width
 from zoology_bench.runs.build import build_model, build_task
-from zoology_bench.runs.check import check_model
+from zoology_bench.runs.check import check_gradients, check_outputs
 from zoology_bench.runs.compose import Composer
 from zoology_bench.runs.describe import describe_model
 from zoology_bench.runs.fingerprint import run_fingerprint
@@ -46,7 +46,7 @@ def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
     """Points that come to the same run are given once."""
     vetted: dict[str, tuple[int, Record, int]] = {}
     seen = set()
-    constant = {k for k, v in points[0].items() if all(p.get(k) == v for p in points)}
+    constant = {k for k, v in points[0].items() if all(p.get(k) == v for p in points[1:])}
     for point in points:
         varied = {key: value for key, value in point.items() if key not in constant}
         try:
@@ -80,14 +80,11 @@ def vet(config: Config) -> tuple[int, Record, int]:
         model = model | {"d_model": nearest_width(model, task)}
     with limits.parameter_limit(task, model["d_model"], device):
         built = build_model(model, task).to(device)
-    limits.require_fits(
-        recipe.batch_size * task.seq_len * model["d_model"] * 4 * len(built.layers),
-        f"a step of train.batch_size={recipe.batch_size} at task.seq_len={task.seq_len}",
-        device,
-    )
-    check_model(built, task, causal=model["causal"])
-    memory += limits.step_bytes(built, task, recipe, device)
     parameter_groups(built, recipe)
+    # The short probes come first: they name a faulty layer, and a full-length one may not fit.
+    check_gradients(built, task)
+    memory += limits.step_bytes(built, task, recipe, device)
+    check_outputs(built, task, causal=model["causal"])
     return model["d_model"], describe_model(built, task), memory
 
 

@@ -2,7 +2,8 @@
 
 import ctypes
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -19,6 +20,16 @@ def accelerator(trainer: Mapping[str, Any]) -> str:
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+@contextmanager
+def seeded() -> Iterator[None]:
+    """The same random numbers every time, and none taken from the stream outside."""
+    with torch.random.fork_rng(
+        [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    ):
+        torch.manual_seed(0)
+        yield
 
 
 def tune_process() -> None:

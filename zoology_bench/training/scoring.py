@@ -9,6 +9,7 @@ from zoology_bench.backbone import Backbone
 from zoology_bench.ops.head import head_predictions
 from zoology_bench.tasks.base import IGNORE, Examples
 from zoology_bench.training.batches import pack
+from zoology_bench.training.machine import seeded
 
 BATCH_TOKENS = 2**13
 
@@ -23,6 +24,7 @@ class Score:
 
 
 @torch.no_grad()
+@seeded()  # some mixers are random in evaluation too
 def score(model: Backbone, examples: Examples) -> Score:
     data = pack(examples)
     size = max(1, BATCH_TOKENS // data.inputs.shape[1])

@@ -1,0 +1,89 @@
+import json
+import os
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from zoology_bench.cli.main import run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+ROOT = Path(__file__).parents[1]
+MODELS = sorted(path.stem for path in (ROOT / "models").glob("*.yaml"))
+SMALL = ["task.vocab_size=32", "task.seq_len=16", "task.num_pairs=2", "model.d_model=16"]
+TINY = [*SMALL, "train.steps=4", "train.valid_examples=32", "train.test_examples=64", "logger=none"]
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test has its own working folder and seed, and no access to a real W&B account."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*words):
+        code = run([str(word) for word in words])
+        return Outcome(code, *capsys.readouterr())
+
+    return call
+
+
+def results(root="runs"):
+    return [json.loads(path.read_text()) for path in sorted(Path(root).rglob("result.json"))]
+
+
+def write(path, text):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text), encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def user_mixer(tmp_path):
+    """Writes `model=mine`, whose forward is the given expression, and returns the module's file."""
+
+    def make(forward, yaml=""):
+        module = f"mixer_{abs(hash((tmp_path, forward)))}"  # Python imports a name only once
+        write(
+            "models/mine.yaml",
+            f"mixers:\n  mine: {{_target_: {module}.Mine}}\nsequence: [mine]\n{yaml}",
+        )
+        return write(
+            f"{module}.py",
+            f"""
+            import os
+            import torch
+            from torch import nn
+
+            class Mine(nn.Module):
+                def __init__(self, d_model, max_len, scale: float = 1.0):
+                    super().__init__()
+                    self.w = nn.Linear(d_model, d_model)
+                    self.zero = nn.Parameter(torch.zeros(()))
+
+                def forward(self, x):
+                    return {forward}
+            """,
+        )
+
+    return make

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, TINY, results, write
+
+from zoology_bench.runs.catalog import Catalog
+from zoology_bench.runs.compose import Composer
+from zoology_bench.runs.grid import expand
+from zoology_bench.runs.launch import claim_slot
+from zoology_bench.runs.plan import grid_points
+from zoology_bench.runs.schema import canonical
+
+GRID = {
+    "lr": [1, 2],
+    "sizes": [{"length": 64, "pairs": 4}, {"length": 128, "pairs": 8}],
+    "models": [{"model": "a"}, {"model": "b", "lr": [3, 4, 5]}],
+}
+
+
+def points(**given):
+    return sorted((p["model"], p["lr"], p["length"], p["pairs"]) for p in expand(GRID, given))
+
+
+def test_a_grid_ties_settings_and_an_entry_has_its_own_axis():
+    rates = [("a", 1), ("a", 2), ("b", 3), ("b", 4), ("b", 5)]
+    assert points() == [(*rate, *size) for rate in rates for size in [(64, 4), (128, 8)]]
+
+
+def test_the_command_line_picks_entries_and_replaces_values():
+    assert points(model=["b"], length=[128]) == [("b", lr, 128, 8) for lr in (3, 4, 5)]
+    assert points(model=["new"], length=[64]) == [("new", 1, 64, 4), ("new", 2, 64, 4)]
+    assert points(lr=[9], length=[64]) == [("a", 9, 64, 4), ("b", 9, 64, 4)]
+
+
+@pytest.mark.parametrize("name", [path.stem for path in ROOT.glob("configs/experiment/*.yaml")])
+def test_each_model_of_a_shipped_experiment_has_a_valid_config(name):
+    composer = Composer(Catalog())
+    by_model = {point["model"]: point for point in grid_points(composer, {"experiment": [name]})}
+    assert {canonical(composer.config(p))["sweep"] for p in by_model.values()} == {name}
+
+
+def test_one_bad_point_stops_the_sweep_before_any_run(cli):
+    done = cli("train", "-m", *TINY, "task.num_pairs=2,9")
+    assert done.code == 2 and "In the grid at: task.num_pairs=9" in done.err
+    assert not Path("runs").exists()
+
+
+def test_a_dry_run_prints_the_grid_and_writes_nothing(cli):
+    write("experiments/mine.yaml", "grid:\n  model: [attention, hyena]\n  train.lr: [1e-3, 1e-2]")
+    done = cli("train", "--config-dir", ".", "experiment=mine", *TINY, "seed=range(3)", "--dry-run")
+    assert done.out.count("hyena-mqar-") == 6 and "12 runs in runs/mine" in done.out
+    assert not Path("runs").exists()
+
+
+def test_a_huge_grid_is_refused_at_once(cli):
+    assert "the limit is" in cli("train", "-m", "seed=range(1000)", "train.steps=range(1,999)").err
+
+
+def test_failures_and_crashes_cost_only_their_own_run_and_a_repeat_does_the_rest(cli, user_mixer):
+    # While the file `broken` exists, a batch of 3 raises and a batch of 5 kills its process.
+    fault = "{3: lambda: 1 / 0, 5: lambda: os._exit(1)}.get(len(x), int)()"
+    user_mixer(f"self.w(x) + ({fault} if os.path.exists('broken') else 0)")
+    broken = write("broken", "")
+    command = ["train", "-m", "--config-dir", ".", "model=mine", *TINY, "train.batch_size=3,4,5,6"]
+
+    done = cli(*command, "hydra.launcher.n_jobs=2")
+    statuses = {record["train.batch_size"]: record["status"] for record in results()}
+    assert statuses == {3: "failed", 4: "finished", 5: "failed", 6: "finished"}
+    assert done.code == 1 and "2 failed" in done.out and "The process died" in done.out
+    logs = [path.read_text() for path in Path("runs").rglob("train.log")]
+    assert sum("Traceback" in log and "ZeroDivisionError" in log for log in logs) == 1
+    assert Path("runs/default/report/index.html").exists()
+
+    broken.unlink()
+    kept = [record for record in results() if record["status"] == "finished"]
+    done = cli(*command, "hydra/launcher=basic")
+    assert done.code == 0 and "2 reused, 2 to run" in done.out
+    assert all(record in results() for record in kept)
+    assert {record["status"] for record in results()} == {"finished"}
+
+
+def test_live_workers_get_different_slots_and_so_different_gpus(tmp_path):
+    claim = claim_slot.__wrapped__
+    first, second = claim(tmp_path), claim(tmp_path)
+    assert (first[0], second[0]) == (0, 1)
+    first[1].release()
+    assert claim(tmp_path)[0] == 0

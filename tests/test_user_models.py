@@ -1,0 +1,130 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import hydra
+import pytest
+from conftest import MODELS, TINY, results, write
+
+from zoology_bench import load_model, load_task
+
+MINE = ["--config-dir", ".", "model=mine", *TINY]
+CAUSAL = "self.w(x).cumsum(1)"
+
+
+def test_a_plain_module_trains_alone_and_in_a_hybrid(cli, user_mixer):
+    user_mixer(CAUSAL)
+    write("model/both.yml", "defaults: [mine, attention]\nsequence: [mine, attention]")
+    assert cli("train", *MINE).code == cli("train", *MINE, "model=both").code == 0
+    found = [(r["model"], r["family"], r["layers"], r["state_bytes"]) for r in results()]
+    assert found == [
+        ("both", "other", "mine > attention", None),
+        ("mine", "other", "mine > mine", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("forward", "message"),
+    [
+        ("self.w(x.roll(-1, 1))", "sees the future"),
+        ("self.w(x) + 1e-2 * x.mean(1, keepdim=True)", "sees the future"),
+        ("self.w(x) + self.zero * x.flip(1)", "sees the future"),  # hidden until training
+        ("self.w(x) * (x > x.median(1, keepdim=True).values)", "sees the future"),  # no gradient
+        ("self.w(x if self.training else x.flip(1))", "in eval mode"),
+        ("self.w(x.flip(1) if self.training else x)", "in train mode"),
+        ("self.w(x.flip(1) if x.shape[1] < 16 else x)", "at length 7"),
+        (
+            "self.w(x.index_add(1, torch.tensor([x.shape[1] // 3]), x[:, [x.shape[1] // 3 + 1]]))",
+            "future",
+        ),
+        ("self.w(x - x.mean(0))", "mixes the rows"),
+        ("self.w(x)[..., 1:]", "returns (2, 16, 15)"),
+        ("self.w(x), None", "returns a tuple"),
+        ("self.w(x) + self.zero.sqrt()", "gradient for zero"),
+        ("self.w(x).log()", "not finite"),
+        ("self.nothing(x)", "AttributeError"),
+    ],
+)
+def test_a_faulty_mixer_is_refused_by_name_before_training(cli, user_mixer, forward, message):
+    user_mixer(forward)
+    done = cli("train", *MINE)
+    assert done.code == 2 and "Layer 1, 'mine' (Mine)" in done.err and message in done.err
+    assert not Path("runs").exists()
+
+
+def test_dropout_is_not_mistaken_for_a_leak(cli):
+    done = cli("check", "model.mixers.attention.dropout=0.5")
+    assert done.code == 0 and "causality" in done.out
+
+
+def test_a_false_claim_to_be_positionwise_is_refused(cli, user_mixer):
+    source = user_mixer(CAUSAL)
+    source.write_text(source.read_text() + "Mine.positionwise = True\n")
+    assert "positionwise" in cli("check", *MINE).err
+
+
+def test_a_declared_non_causal_model_trains_and_is_marked_everywhere(cli, user_mixer):
+    user_mixer("self.w(x.flip(1))", "causal: false")
+    assert "NON-CAUSAL" in cli("train", *MINE).out
+    assert results()[0]["causal"] is False
+    assert "mine [non-causal]" in cli("report", "runs").out
+
+
+def test_editing_anything_that_a_mixer_imports_changes_the_fingerprint():
+    write("pkg/__init__.py", "")
+    write("pkg/mixer.py", "from .parts import size\nfrom torch.nn import Identity as Mine")
+    files = [write("pkg/parts.py", "import helper\nsize = 1"), write("helper.py", "")]
+    unrelated = write("pkg/unused.py", "")
+    code = """if True:
+        from pathlib import Path
+        from zoology_bench.runs import fingerprint as f
+        for path in [None, *sys.argv[1:]]:
+            if path: Path(path).write_text(Path(path).read_text() + "\\nedited = 1")
+            f._read.cache_clear(), f._code_fingerprint.cache_clear()
+            print(f.code_fingerprint({"model": {"_target_": "pkg.mixer.Mine"}, "task": {}}))
+    """
+    command = [sys.executable, "-Bc", f"import sys\n{code}", unrelated, *files, "pkg/__init__.py"]
+    before, *after = subprocess.check_output(command, text=True).split()
+    assert after[0] == before and len(set(after)) == 4
+
+
+def test_yaml_as_windows_saves_it_means_the_same(cli):
+    text = "defaults: [attention]\r\nname: é\r\ninit_std: 1e-1\r\n"
+    Path("models").mkdir()
+    for name, encoding in ("a.yaml", "utf-8"), ("b.YML", "utf-8-sig"), ("c.yml", "utf-16"):
+        Path("models", name).write_bytes(text.encode(encoding))
+    shown = {cli("train", "-n", *MINE, f"model={name}").out for name in "abc"}
+    assert len(shown) == 1 and "init_std: 0.1" in shown.pop()
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("hyena.yaml", "name: x", "the model name 'hyena' is taken"),
+        ("mine.yaml", "a: [", "not readable YAML"),
+        ("mine.yaml", "- a", "not a list"),
+        ("mine.yaml", "", "model.sequence"),
+        ("mine.yaml", "defaults: [atention]", "Did you mean 'attention'?"),
+        ("mine.yaml", "defaults: [attention]\nn_layer: 3", "Did you mean 'model.n_layers'?"),
+        ("mine.yaml", "mixers: {m: {_target_: no.Such}}\nsequence: [m]", "cannot import no.Such"),
+    ],
+)
+def test_a_faulty_yaml_file_gets_a_plain_message(cli, file, text, message):
+    write(f"models/{file}", text)
+    done = cli("train", *MINE)
+    assert done.code == 2 and message in done.err and done.err.count("\n") == 1
+
+
+def test_list_names_our_files_and_the_users(cli):
+    write("models/mine.yaml", "description: my [bold]idea")
+    lines = cli("list", "--config-dir", ".").out.splitlines()
+    assert {*MODELS, "mqar", "gap"} <= {line.split()[0] for line in lines}
+    assert any(line.split() == ["mine", "my", "[bold]idea"] for line in lines)
+
+
+def test_the_python_api_works_inside_another_hydra_application():
+    with hydra.initialize(version_base="1.3"):
+        task = load_task("mqar", seq_len=128, num_pairs=8)
+        model = load_model("hyena", task, d_model=8, mixers={"hyena": {"taps": 5}})
+        assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
+    assert (task.seq_len, model.layers[0].mixer.convs[0].kernel.shape) == (128, (5, 8))

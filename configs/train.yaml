@@ -7,6 +7,7 @@ defaults:
   - experiment: null
 
 seed: 0                     # weights and training batches; never validation or test data
+backend: auto               # GPU kernels where installed; or torch, or kernels to insist
 runs_dir: runs
 sweep: default              # the folder under runs_dir; an experiment uses its own name
 grid: {}                    # an experiment's axes: see docs/sweeps.md
@@ -20,6 +21,8 @@ model:
     mlp: {_target_: zoology_bench.mixers.MLP, init_std: "${model.init_std}"}
     swiglu: {_target_: zoology_bench.mixers.SwiGLU, init_std: "${model.init_std}"}
     identity: {_target_: zoology_bench.mixers.Identity}
+  canon: false              # a short convolution before each sequence mixer, or those in a list
+  canon_taps: 4
   positions: none           # rotary, learned or none
   tie_head: true
   dropout: 0.0              # on the embeddings

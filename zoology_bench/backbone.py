@@ -16,29 +16,34 @@ from zoology_bench.ops.indexing import take
 
 
 class Layer(nn.Module):
-    """x + mixer(norm(x))"""
+    """x + mixer(norm(x)), with an optional causal module `before` the mixer."""
 
-    def __init__(self, name: str, mixer: nn.Module, d_model: int) -> None:
+    def __init__(
+        self, name: str, mixer: nn.Module, d_model: int, before: nn.Module | None = None
+    ) -> None:
         super().__init__()
         self.name = name
         self.norm = nn.LayerNorm(d_model)
+        self.before = before
         self.mixer = mixer
-        self.positionwise: bool = getattr(mixer, "positionwise", False)
+        self.positionwise = before is None and getattr(mixer, "positionwise", False)
         self.accepts = set(inspect.signature(mixer.forward).parameters)
 
     def forward(self, x: Tensor, tokens: Tensor, at: Tensor | None = None) -> Tensor:
         return take(x, at) + self.mix(self.norm(x), tokens, at)
 
     def mix(self, x: Tensor, tokens: Tensor, at: Tensor | None = None) -> Tensor:
+        x = x if self.before is None else self.before(x)
         extra = {"tokens": tokens} if "tokens" in self.accepts else {}
         if at is not None and "at" in self.accepts:
             return self.mixer(x, at=at, **extra)
         return take(self.mixer(x, **extra), at)
 
     def state_size(self, length: int) -> int | None:
-        if hasattr(self.mixer, "state_size"):
-            return int(self.mixer.state_size(length))
-        return 0 if self.positionwise else None
+        parts = [part for part in (self.before, self.mixer) if part is not None]
+        stateful = [part for part in parts if not getattr(part, "positionwise", False)]
+        sizes = [getattr(part, "state_size", lambda _: None)(length) for part in stateful]
+        return None if None in sizes else int(sum(sizes))
 
 
 class Backbone(nn.Module):
@@ -105,4 +110,4 @@ class Backbone(nn.Module):
     def state_bytes(self, length: int) -> int | None:
         """What decoding keeps after `length` tokens, in float32; None if a mixer does not say."""
         sizes = [layer.state_size(length) for layer in self.layers]
-        return None if None in sizes else 4 * sum(sizes)
+        return None if None in sizes else 4 * sum(filter(None, sizes))

@@ -6,6 +6,7 @@ task:
 train:
   steps: 4000
   stop_at: 0.995
+  valid_every: 200
 grid:
   train.lr: [3e-3, 1e-2]
   models:

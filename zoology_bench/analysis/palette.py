@@ -10,14 +10,38 @@ from matplotlib.colors import to_hex, to_rgb
 
 # Append new names: a name's place decides its shade and marker.
 FAMILIES = {
-    "attention": ("#0072B2", ["attention"]),
-    "convolution": ("#D55E00", ["base_conv", "hyena"]),
-    "state_space": ("#009E73", ["mamba2"]),
-    "hybrid": ("#56B4E9", ["hybrid"]),
-    "memory": ("#CC79A7", ["memory"]),
+    "attention": ("#0072B2", ["attention", "sliding_window", "nsa", "scatterbrain"]),
+    "convolution": ("#D55E00", ["base_conv", "hyena", "h3", "rwkv4"]),
+    "state_space": ("#009E73", ["mamba2", "mamba", "mamba3", "s4d"]),
+    "hybrid": (
+        "#56B4E9",
+        [
+            "hybrid",
+            "mamba_attention",
+            "based_hybrid",
+            "selective_learned",
+            "selective_programmatic",
+            "selective_random",
+        ],
+    ),
+    "memory": ("#CC79A7", ["memory", "memory_plus", "moe"]),
+    "linear_attention": (
+        "#E69F00",
+        [
+            "deltanet",
+            "gated_deltanet",
+            "gla",
+            "based",
+            "retnet",
+            "kda",
+            "rwkv7",
+            "ttt_linear",
+            "ttt_mlp",
+        ],
+    ),
     "other": ("#444444", []),
 }
-SHADES = (0.0, -0.45, 0.35, -0.22, 0.18, -0.65, 0.5)  # towards black, or white
+SHADES = (0.0, -0.45, 0.35, -0.22, 0.18, -0.65, 0.5, -0.33, -0.11)  # towards black, or white
 MARKERS = "os^Dv<>PXph*"
 
 

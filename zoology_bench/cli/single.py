@@ -42,7 +42,9 @@ def run(planned: Run, *, dry: bool) -> int:
     if record["status"] == "failed":
         print(f"Error: {record['error']}\nThe run failed; see {folder.log}", file=sys.stderr)
         return 1
-    took = f"{record['wall_seconds']:.1f} s for {record['steps']:,} steps on {record['device']}"
+    took = "{wall_seconds:.1f} s for {steps:,} steps on {device}, backend {backend}".format_map(
+        record
+    )
     print_facts(_verdict(record) | size_facts(record) | {"time": took, "folder": folder.path})
     return 0
 

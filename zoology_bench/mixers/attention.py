@@ -6,7 +6,7 @@ o_t = sum over s <= t of softmax_s(q_t . k_s / sqrt(dim)) v_s
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, NonNegative, Positive, Probability
-from zoology_bench.mixers.layers import Positions, head_size, linear, output_linear
+from zoology_bench.mixers.layers import Positions, linear, output_linear, split_heads
 from zoology_bench.ops.attention import causal_attention
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.rotary import rotary
@@ -32,7 +32,7 @@ class Attention(nn.Module):
         init_std: Positive | None = None,
     ) -> None:
         super().__init__()
-        self.heads = (n_heads, head_size(d_model, n_heads))
+        self.heads = split_heads(d_model, n_heads)
         self.positions, self.dropout = positions, dropout
         self.query = linear(d_model, d_model, init_std, bias=True)
         self.key = linear(d_model, d_model, init_std, bias=True)
@@ -43,13 +43,14 @@ class Attention(nn.Module):
             for bias in (self.query.bias, self.key.bias):
                 nn.init.constant_(bias, (recency * self.heads[1] ** -0.5) ** 0.5)
 
-    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
+    def project(self, x: Tensor, at: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         q = self.query(take(x, at)).unflatten(-1, self.heads)
         k = self.key(x).unflatten(-1, self.heads)
         v = self.value(x).unflatten(-1, self.heads)
-        if self.positions == "rotary":
-            q, k = rotary(q, at), rotary(k)
-        o = causal_attention(q, k, v, at, self.dropout if self.training else 0.0)
+        return (rotary(q, at), rotary(k), v) if self.positions == "rotary" else (q, k, v)
+
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
+        o = causal_attention(*self.project(x, at), at, self.dropout if self.training else 0.0)
         return self.out(o.flatten(2))
 
     def state_size(self, length: int) -> int:

@@ -9,39 +9,54 @@ import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import ShortConv, lag_features, linear, output_linear
+from zoology_bench.mixers.layers import (
+    ShortConv,
+    lag_features,
+    linear,
+    output_linear,
+    split_heads,
+    through_outer_products,
+)
 from zoology_bench.ops.convolution import long_conv
 from zoology_bench.ops.indexing import take
 
 
 class Hyena(nn.Module):
+    """With `n_heads`, each head's filter acts on the outer product x1 v^T (arXiv 2310.18780)."""
+
     def __init__(
         self,
         d_model: int,
         max_len: int,
         *,
         n_layers: int = 1,
+        n_heads: Count | None = None,
         taps: Count = 3,
         filter_width: Count = 64,
         init_std: Positive | None = None,
     ) -> None:
         super().__init__()
         self.max_len = max_len
+        n_heads, self.head_dim = split_heads(d_model, n_heads or d_model)
         self.projections = nn.ModuleList(
             linear(d_model, d_model, init_std, bias=True) for _ in range(3)
         )
         self.convs = nn.ModuleList(ShortConv(d_model, taps) for _ in range(3))
-        self.filter = HyenaFilter(d_model, max_len, filter_width, init_std)
+        self.filter = HyenaFilter(n_heads, max_len, filter_width, init_std)
         self.out = output_linear(d_model, d_model, n_layers, init_std, bias=True)
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         x1, x2, v = (conv(w(x)) for w, conv in zip(self.projections, self.convs, strict=True))
-        mixed = long_conv(x1 * v, self.filter(x.shape[1]))
-        return self.out(take(x2, at) * take(mixed, at))
+        h = self.filter(x.shape[1])
+        if self.head_dim == 1:
+            return self.out(take(x2, at) * take(long_conv(x1 * v, h), at))
+        h = h.repeat_interleave(self.head_dim**2, 1)
+        y = through_outer_products(x2, x1, v, self.head_dim, lambda u: long_conv(u, h))
+        return self.out(take(y, at))
 
     def state_size(self, length: int) -> int:
         buffers = sum(conv.state_size(length) for conv in self.convs)
-        return length * self.out.in_features + buffers
+        return length * self.out.in_features * self.head_dim + buffers
 
 
 class HyenaFilter(nn.Module):

@@ -1,9 +1,11 @@
 """The small layers that mixers share."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import require
@@ -30,14 +32,15 @@ def output_linear(
     return linear(inputs, outputs, std, bias=bias, gain=(2 * n_layers) ** -0.5)
 
 
-def head_size(width: int, n_heads: int) -> int:
+def split_heads(width: int, n_heads: int | None, usual: int = 2) -> tuple[int, int]:
+    """(heads, size). Unless their number is given: the most, up to `usual`, that fit the width."""
+    n_heads = n_heads or max(n for n in range(1, usual + 1) if width % n == 0)
     require(width % n_heads == 0, f"n_heads={n_heads} does not divide the width {width}.")
-    return width // n_heads
+    return n_heads, width // n_heads
 
 
-def heads_near(width: int, size: int) -> int:
-    """The most heads that divide the width and are no smaller than about `size`."""
-    return max(n for n in range(1, math.ceil(width / size) + 1) if width % n == 0)
+def low_rank(inputs: int, rank: int, outputs: int, *, bias: bool = False) -> nn.Sequential:
+    return nn.Sequential(linear(inputs, rank), linear(rank, outputs, bias=bias))
 
 
 def step_bias(size: int) -> nn.Parameter:
@@ -52,18 +55,57 @@ def lag_features(max_len: int) -> Tensor:
     return torch.stack([torch.linspace(0, 1, max_len), angle.cos(), -angle.sin()], -1)
 
 
+def through_outer_products(
+    q: Tensor, k: Tensor, v: Tensor, head_dim: int, filtered: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Per head, filter each entry of k v^T over time and read the result with q."""
+    q, k, v = (x.unflatten(-1, (-1, head_dim)) for x in (q, k, v))
+    products = k[..., :, None] * v[..., None, :]
+    S = filtered(products.flatten(2)).view(products.shape)
+    return (q[..., None] * S).sum(-2).flatten(2)
+
+
 class ShortConv(nn.Module):
-    """Causal depthwise convolution with a few taps. Row j of the kernel is lag j."""
+    """Causal depthwise convolution, with the parameters of the `nn.Conv1d` that it stands for."""
 
     def __init__(self, channels: int, taps: int, *, bias: bool = True) -> None:
         super().__init__()
         bound = taps**-0.5
-        self.kernel = nn.Parameter(torch.empty(taps, channels).uniform_(-bound, bound))
+        by_lag = torch.empty(taps, channels).uniform_(-bound, bound)
+        self.weight = nn.Parameter(by_lag.flip(0).T[:, None].contiguous())
         self.bias = nn.Parameter(torch.empty(channels).uniform_(-bound, bound)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        return short_conv(x, self.kernel, self.bias)
+        return short_conv(x, self.weight[:, 0].T.flip(0), self.bias)
 
     def state_size(self, length: int) -> int:
-        taps, channels = self.kernel.shape
+        channels, _, taps = self.weight.shape
         return min(taps - 1, length) * channels
+
+
+class ConvHeads(nn.Module):
+    """silu(conv(W x)), split into heads: how the DeltaNets make q, k and v."""
+
+    def __init__(self, d_model: int, heads: tuple[int, int], taps: int, std: float | None) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = linear(d_model, math.prod(heads), std)
+        self.conv = ShortConv(math.prod(heads), taps, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.silu(self.conv(self.project(x))).unflatten(-1, self.heads)
+
+
+class HeadOutput(nn.Module):
+    """W (RMSNorm(o) * gate), normalised head by head: how the linear attentions end."""
+
+    def __init__(
+        self, heads: tuple[int, int], d_model: int, n_layers: int, std: float | None
+    ) -> None:
+        super().__init__()
+        self.norm = nn.RMSNorm(heads[1], eps=1e-5)
+        self.project = output_linear(math.prod(heads), d_model, n_layers, std)
+
+    def forward(self, o: Tensor, gate: Tensor | None = None) -> Tensor:
+        o = self.norm(o.to(self.norm.weight.dtype)).flatten(2)
+        return self.project(o if gate is None else o * gate)

@@ -3,6 +3,8 @@
 S_t = exp(-A dt_t) S_(t-1) + B_t (dt_t u_t)^T;  y = RMSNorm((S_t^T C_t + D u_t) * silu(z_t))
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -10,18 +12,17 @@ from torch import Tensor, nn
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import (
     ShortConv,
-    head_size,
-    heads_near,
     linear,
     output_linear,
+    split_heads,
     step_bias,
 )
 from zoology_bench.ops.indexing import take
-from zoology_bench.ops.linear_attention import decayed_linear_attention
+from zoology_bench.ops.state_space import ssd
 
 
 class Mamba2(nn.Module):
-    """Unless `n_heads` is given, heads have about 64 channels."""
+    """Unless `n_heads` is given, heads have about 64 channels. Loads mamba-ssm's state dicts."""
 
     def __init__(
         self,
@@ -36,11 +37,10 @@ class Mamba2(nn.Module):
     ) -> None:
         super().__init__()
         inner = expand * d_model
-        n_heads = n_heads or heads_near(inner, 64)
-        self.heads = (n_heads, head_size(inner, n_heads))
+        self.heads = n_heads, _ = split_heads(inner, n_heads, math.ceil(inner / 64))
         self.sizes = [inner, d_state, d_state]
         self.in_proj = linear(d_model, inner + sum(self.sizes) + n_heads, init_std)
-        self.conv = ShortConv(sum(self.sizes), taps)
+        self.conv1d = ShortConv(sum(self.sizes), taps)
         self.dt_bias = step_bias(n_heads)
         self.A_log = nn.Parameter(torch.empty(n_heads).uniform_(1, 16).log())
         self.D = nn.Parameter(torch.ones(n_heads))
@@ -50,15 +50,13 @@ class Mamba2(nn.Module):
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         # Splitting the weight, not the product, keeps each part contiguous.
         w_z, w_ubc, w_dt = self.in_proj.weight.split([self.sizes[0], sum(self.sizes), len(self.D)])
-        u, B, C = F.silu(self.conv(F.linear(x, w_ubc))).split(self.sizes, -1)
+        u, B, C = F.silu(self.conv1d(F.linear(x, w_ubc))).split(self.sizes, -1)
         u = u.unflatten(-1, self.heads)
         dt = F.softplus(F.linear(x, w_dt, self.dt_bias))
-        o = decayed_linear_attention(
-            C[:, :, None], B[:, :, None] * dt[..., None], u, -self.A_log.exp() * dt
-        )
+        o = ssd(u, dt, -self.A_log.exp(), B, C)
         y = take(o, at).addcmul(self.D[:, None], take(u, at)).flatten(2)
         return self.out_proj(self.norm(y * F.silu(F.linear(take(x, at), w_z))))
 
     def state_size(self, length: int) -> int:
         inner, d_state, _ = self.sizes
-        return inner * d_state + self.conv.state_size(length)
+        return inner * d_state + self.conv1d.state_size(length)

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zoology_bench.errors import Count, require
+from zoology_bench.errors import Count, Positive, require
 from zoology_bench.mixers.layers import linear
 
 
@@ -25,12 +25,13 @@ class ProductKeyMemory(nn.Module):
         n_heads: Count = 1,
         top_k: Count = 4,
         key_dim: Count = 16,
+        value_lr_scale: Positive = 1.0,
     ) -> None:
         super().__init__()
         side = math.isqrt(slots)
         require(side * side == slots, f"slots={slots} is not a square; {side * side} is.")
         require(top_k <= side, f"top_k={top_k} exceeds the {side} sub-keys of {slots} slots.")
-        self.top_k = top_k
+        self.top_k, self.value_lr_scale = top_k, value_lr_scale
         self.query = linear(d_model, n_heads * 2 * key_dim, bias=True)
         self.keys = nn.Parameter(torch.randn(n_heads, 2, side, key_dim) * key_dim**-0.5)
         self.values = nn.Parameter(torch.randn(slots, d_model) * 0.02)
@@ -48,7 +49,11 @@ class ProductKeyMemory(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         slots, weights = (part.flatten(1) for part in self.search(x.flatten(0, 1)))
-        weights = weights.to(self.values.dtype)
-        return F.embedding_bag(slots, self.values, per_sample_weights=weights, mode="sum").view_as(
-            x
-        )
+        # Going through the rows in use keeps the gradient's size apart from the table's.
+        rows, slots = slots.unique(return_inverse=True)
+        values = F.embedding(rows, self.values, sparse=getattr(self.values, "sparse_grad", False))
+        y = F.embedding_bag(slots, values, per_sample_weights=weights.to(values.dtype), mode="sum")
+        return y.view_as(x)
+
+    def optimizer_settings(self) -> dict[str, dict[str, float]]:
+        return {"values": {"lr_scale": self.value_lr_scale, "sparse": True}}

@@ -22,3 +22,28 @@ def causal_attention(
     keys = torch.arange(k.shape[1], device=k.device)
     visible = None if at is None else keys <= at[:, None, :, None]
     return masked_attention(q, k, v, visible, dropout)
+
+
+def window_attention(q: Tensor, k: Tensor, v: Tensor, window: int) -> tuple[Tensor, Tensor]:
+    """Each token sees itself and the `window - 1` before it, in memory linear in the length.
+
+    Returns the output, and the log of the softmax's denominator with a dim of 1.
+    """
+    length = q.shape[1]
+    size = min(window, length)
+
+    def blocks(x: Tensor) -> Tensor:
+        """(batch, heads, blocks, size, dim)"""
+        return F.pad(x.transpose(1, 2), (0, 0, 0, -length % size)).unflatten(2, (-1, size))
+
+    def with_previous(x: Tensor) -> Tensor:
+        return torch.cat([F.pad(x, (0, 0, 0, 0, 1, -1)), x], 3)
+
+    scores = blocks(q * q.shape[-1] ** -0.5) @ with_previous(blocks(k)).mT
+    start = size * torch.arange(scores.shape[2], device=q.device)[:, None, None]
+    offset = torch.arange(2 * size, device=q.device)
+    query, key = start + offset[:size, None], start + offset - size
+    scores = scores.masked_fill((key < 0) | (key > query) | (key <= query - window), -torch.inf)
+    results = scores.softmax(-1) @ with_previous(blocks(v)), scores.logsumexp(-1, keepdim=True)
+    out, log_mass = (x.flatten(2, 3)[:, :, :length].transpose(1, 2) for x in results)
+    return out, log_mass

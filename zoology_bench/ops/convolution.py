@@ -9,14 +9,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from zoology_bench.ops.precision import full_precision
+
 # On a CPU the quadratic matrix product beats the FFT up to about this length.
 TOEPLITZ_MAX_LENGTH = 128
+SHIFT_MAX_LAGS = 8
 
 
 def short_conv(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
-    """For a few lags: shifted multiply-adds, with no change of layout."""
+    """For a fixed number of lags. A few are shifted multiply-adds, with no change of layout."""
+    if len(kernel) > SHIFT_MAX_LAGS:
+        y = long_conv(x, kernel)
+        return y if bias is None else y + bias
     bias = None if bias is None else bias.to(x.dtype)
-    return _ShortConv.apply(x, kernel[: x.shape[1]].to(x.dtype), bias)
+    return _ShortConv.apply(x, kernel[: x.shape[1]].to(x.dtype).contiguous(), bias)
 
 
 def long_conv(x: Tensor, kernel: Tensor) -> Tensor:
@@ -28,10 +34,14 @@ def long_conv(x: Tensor, kernel: Tensor) -> Tensor:
         by_channel = _Transpose.apply(x.reshape(-1, channels)).view(channels, batch, length)
         y = by_channel @ toeplitz.to(x.dtype)
         return _Transpose.apply(y.view(channels, -1)).view(x.shape)
-    precise = torch.promote_types(x.dtype, torch.float32)  # the FFT has no bfloat16
-    size = 2 * length  # any shorter and the end would wrap round into the start
-    spectrum = torch.fft.rfft(x.mT.to(precise), size) * torch.fft.rfft(lags.to(precise), size)
-    return torch.fft.irfft(spectrum, size)[..., :length].mT.to(x.dtype).contiguous()
+    return _fft_conv(x.mT, lags).mT.contiguous()
+
+
+@full_precision
+def _fft_conv(x: Tensor, lags: Tensor) -> Tensor:
+    size = 2 * x.shape[-1]  # any shorter and the end would wrap round into the start
+    spectrum = torch.fft.rfft(x, size) * torch.fft.rfft(lags, size)
+    return torch.fft.irfft(spectrum, size)[..., : x.shape[-1]]
 
 
 class _ShortConv(torch.autograd.Function):

@@ -10,15 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zoology_bench.ops.precision import full_precision
+
 # Logits per block: what stays in a CPU's cache, and what keeps a GPU busy.
 CPU_BLOCK, GPU_BLOCK = 2**21, 2**26
 
 
+@full_precision
 def head_loss(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
     """Mean cross-entropy over the scored rows."""
-    precise = torch.promote_types(weight.dtype, torch.float32)
-    with torch.autocast(hidden.device.type, enabled=False):
-        return _HeadLoss.apply(hidden.to(precise), weight.to(precise), targets)
+    return _HeadLoss.apply(hidden, weight, targets)
 
 
 @torch.no_grad()

@@ -1,37 +1,58 @@
-"""Linear attention with decay: S_t = a_t S_(t-1) + k_t v_t^T and o_t = S_t^T q_t.
+"""Recurrences on a (key dim, value dim) state S per head, read as o_t = S_t^T q_t.
 
-q and k are (batch, length, heads or 1, key dim), v is (batch, length, heads, value dim),
-and log_decay is (batch, length, heads). A chunk is attention; the state links the chunks.
+All tensors are (batch, length, heads, dim). log_decay has a dim of 1 for a decay per head, or
+the keys' for one per channel; its batch may be 1; None is no decay.
 """
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-CHUNK = 32
+from zoology_bench.ops import kernels
+from zoology_bench.ops.backend import accelerated
+from zoology_bench.ops.chunks import Chunk, by_chunks
+from zoology_bench.ops.precision import full_precision
 
 
-def decayed_linear_attention(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
-    length = v.shape[1]
-    size = min(CHUNK, length)
-    q, k, v, log_a = (_chunks(x, size) for x in (q, k, v, log_decay[..., None]))
-    since_start = log_a.to(torch.promote_types(v.dtype, torch.float32)).cumsum(-2)
-    # Differences are masked before exp: exp(sum) * exp(-sum) overflows within one chunk.
-    between = (since_start - since_start.mT).tril().exp().to(v.dtype)
-    out = ((q @ k.mT).tril() * between) @ v
-    if len(out) > 1:
-        from_start = since_start.exp().to(v.dtype)
-        to_end = (since_start[:-1, ..., -1:, :] - since_start[:-1]).exp().to(v.dtype)
-        written = ((k[:-1] * to_end).mT @ v[:-1]).unbind()
-        states = [torch.zeros_like(written[0])]
-        for kept, new in zip(from_start[:-1, ..., -1:, :].unbind(), written, strict=True):
-            states.append(torch.addcmul(new, kept, states[-1]))
-        out = out + (q * from_start) @ torch.stack(states)
-    return out.permute(1, 0, 3, 2, 4).flatten(1, 2)[:, :length]
+@accelerated(kernels.LINEAR_ATTENTION)
+@full_precision
+def decayed_linear_attention(
+    q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor | None = None
+) -> Tensor:
+    """S_t = diag(a_t) S_(t-1) + k_t v_t^T"""
+
+    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        return chunk.read(q, chunk.scores(q, k), v), chunk.written(k, v)
+
+    return by_chunks(step, log_decay, q, k, v)
 
 
-def _chunks(x: Tensor, size: int) -> Tensor:
-    """(batch, length, heads, dim) -> (chunks, batch, heads, size, dim), padded with zeros."""
-    if x.shape[1] % size:
-        x = F.pad(x, (0, 0, 0, 0, 0, -x.shape[1] % size))
-    return x.unflatten(1, (-1, size)).permute(1, 0, 3, 2, 4).contiguous()
+@accelerated(kernels.DELTA_RULE)
+@full_precision
+def delta_rule(
+    q: Tensor, k: Tensor, v: Tensor, beta: Tensor, log_decay: Tensor | None = None
+) -> Tensor:
+    """S' = diag(a_t) S_(t-1);  S_t = S' + beta_t k_t (v_t - S'^T k_t)^T"""
+
+    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+        u = chunk.correct(beta * k, k, beta * v)
+        return chunk.read(q, chunk.scores(q, k), u), chunk.written(k, u)
+
+    return by_chunks(step, log_decay, q, k, v, beta)
+
+
+@accelerated(kernels.RWKV7)
+@full_precision
+def generalized_delta_rule(
+    r: Tensor, k: Tensor, v: Tensor, kappa: Tensor, rate: Tensor, log_w: Tensor
+) -> Tensor:
+    """S_t = (diag(w_t) - (kappa_t * rate_t) kappa_t^T) S_(t-1) + k_t v_t^T, for log w >= -2"""
+
+    def step(
+        chunk: Chunk, r: Tensor, k: Tensor, v: Tensor, probe: Tensor, eraser: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        u = chunk.correct(probe, eraser, -chunk.scores(probe, k).tril(-1) @ v)
+        output = chunk.read(r, chunk.scores(r, k), v) + chunk.scores(r, eraser) @ u
+        return output, chunk.written(k, v) + chunk.written(eraser, u)
+
+    # kappa reads the state before this token's decay, which a chunk has already applied.
+    probe = kappa * (-log_w).exp()
+    return by_chunks(step, log_w, r, k, v, probe, kappa * rate, gentle=True)

@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor
 
+from zoology_bench.ops.precision import full_precision
 
+
+@full_precision
 def rotate(x: Tensor, angles: Tensor) -> Tensor:
     """Turn the first adjacent pairs of x by `angles` (..., pairs) and leave the rest."""
     turned = 2 * angles.shape[-1]
@@ -11,11 +14,8 @@ def rotate(x: Tensor, angles: Tensor) -> Tensor:
         return x
     if turned < x.shape[-1]:
         return torch.cat([rotate(x[..., :turned].contiguous(), angles), x[..., turned:]], -1)
-    precise = torch.promote_types(x.dtype, torch.float32)  # there is no complex bfloat16
-    pairs = torch.view_as_complex(x.to(precise).contiguous().unflatten(-1, (-1, 2)))
-    angles = angles.to(precise)
-    turns = torch.complex(angles.cos(), angles.sin())
-    return torch.view_as_real(pairs * turns).flatten(-2).to(x.dtype)
+    pairs = torch.view_as_complex(x.contiguous().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * torch.complex(angles.cos(), angles.sin())).flatten(-2)
 
 
 def rotary(x: Tensor, positions: Tensor | None = None, base: float = 10_000.0) -> Tensor:

@@ -1,10 +1,11 @@
 """Settings are checked against the signature that will receive them: there is no other schema."""
 
+import dis
 import inspect
 import math
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 from hydra.utils import get_object
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
@@ -29,16 +30,34 @@ def locate(settings: Any, where: str) -> Callable[..., Any]:
     return target
 
 
-def named_parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """What `target` takes by name. A class's **kwargs are taken to go to its parent."""
-    named: dict[str, inspect.Parameter] = {}
-    for owner in getattr(target, "__mro__", [target]):
-        parameters = inspect.signature(owner).parameters.values()
-        kinds = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-        named = {p.name: p for p in parameters if p.kind in kinds} | named
-        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-            break
-    return named
+class Signature(NamedTuple):
+    """What a target takes by name, each with the function that declares it."""
+
+    named: dict[str, tuple[inspect.Parameter, Callable[..., Any]]]
+    open_ended: bool
+
+
+@cache
+def signature(target: Callable[..., Any]) -> Signature:
+    """A class's **kwargs are taken to go to its parent. If they are never read, it has none."""
+    chain = [vars(c)["__init__"] for c in getattr(target, "__mro__", []) if "__init__" in vars(c)]
+    named: dict[str, tuple[inspect.Parameter, Callable[..., Any]]] = {}
+    for function in map(inspect.unwrap, chain or [target]):
+        parameters = [*inspect.signature(function).parameters.values()][bool(chain) :]
+        by_name = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        named = {p.name: (p, function) for p in by_name} | named
+        rest = [p.name for p in parameters if p.kind is p.VAR_KEYWORD]
+        if not rest or not _reads(function, rest[0]):
+            # At `object`, some class on the way took the settings for purposes of its own.
+            return Signature(named, bool(named) and function is object.__init__)
+    return Signature(named, True)
+
+
+def _reads(function: Callable[..., Any], variable: str) -> bool:
+    if not inspect.isfunction(function):
+        return False
+    arguments = (step.argval for step in dis.get_instructions(function))
+    return any(variable in (name if isinstance(name, tuple) else [name]) for name in arguments)
 
 
 def bind(
@@ -50,9 +69,8 @@ def bind(
     """
     require(isinstance(settings, Mapping), f"{where} must hold settings, not {settings!r}.")
     prefix = f"{where}." if where else ""
-    named = named_parameters(target)
+    named, open_ended = signature(target)
     own = inspect.signature(target).parameters
-    open_ended = any(p.kind is p.VAR_KEYWORD for p in own.values())
     for key in settings:
         require(
             key not in supplied, f"{prefix}{key} comes from the harness and cannot be set here."
@@ -94,9 +112,8 @@ def _convert(target: Callable[..., Any], key: str, value: Any, prefix: str) -> A
 @cache
 def _adapter(target: Callable[..., Any], key: str) -> TypeAdapter[Any] | None:
     """None where the code states no type that can be checked."""
-    function = target.__init__ if inspect.isclass(target) else target
     try:
-        hint = get_type_hints(function, include_extras=True)[key]
+        hint = get_type_hints(signature(target).named[key][1], include_extras=True)[key]
         config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
         return TypeAdapter(hint, config=config)
     except (KeyError, NameError, TypeError, PydanticUserError):

@@ -1,5 +1,6 @@
 """The valid width whose parameter count is nearest to a budget."""
 
+from collections.abc import Callable
 from functools import cache
 
 from zoology_bench.errors import InputError, require
@@ -11,7 +12,9 @@ from zoology_bench.tasks.base import Task
 SPARSEST = 256  # a mixer may accept as few as one width in this many
 
 
-def nearest_width(model: Config, task: Task) -> int:
+def nearest_width(model_at: Callable[[int], Config], task: Task) -> int:
+    """`model_at(width)` is the model's config: other settings may follow `${model.d_model}`."""
+    model = model_at(1)
     budget = model["param_budget"]
     require_fits(PARAMETER_BYTES * budget, f"model.param_budget={budget}")
     refusals = []
@@ -21,9 +24,7 @@ def nearest_width(model: Config, task: Task) -> int:
         """The first width from `start` on that the mixers accept, and its count."""
         for width in range(start, start + SPARSEST):
             try:
-                total, non_embedding = build_model(
-                    model | {"d_model": width}, task
-                ).count_parameters()
+                total, non_embedding = build_model(model_at(width), task).count_parameters()
                 return width, total if model["budget_counts"] == "total" else non_embedding
             except InputError as error:
                 refusals.append(error)

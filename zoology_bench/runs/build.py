@@ -8,7 +8,8 @@ from torch import nn
 
 from zoology_bench.backbone import Backbone, Layer
 from zoology_bench.errors import InputError, one_line, require
-from zoology_bench.runs.bind import locate, named_parameters
+from zoology_bench.mixers.canon import Canon
+from zoology_bench.runs.bind import locate, signature
 from zoology_bench.runs.schema import NO_MIXER, Config, without
 from zoology_bench.tasks.base import Task
 
@@ -24,12 +25,14 @@ def build_model(model: Config, task: Task) -> Backbone:
     """Weights come from torch's global generator."""
     width, depth = model["d_model"], model["n_layers"]
     layers = []
+    shared: dict[str, Any] = {}
     for index in range(depth):
         supplied = {
             "d_model": width,
             "max_len": task.seq_len,
             "layer_idx": index,
             "n_layers": depth,
+            "shared": shared,
         }
         for names in (model["sequence"], model["channel"]):
             name = names[index % len(names)]
@@ -37,7 +40,8 @@ def build_model(model: Config, task: Task) -> Backbone:
                 where = f"model.mixers.{name}"
                 mixer = _construct(model["mixers"][name], where, **supplied)
                 require(isinstance(mixer, nn.Module), f"{where} is not a torch.nn.Module.")
-                layers.append(Layer(name, mixer, width))
+                canon = Canon(width, model["canon_taps"]) if name in model["canon"] else None
+                layers.append(Layer(f"canon+{name}" if canon else name, mixer, width, canon))
     return Backbone(
         layers,
         vocab_size=task.vocab_size,
@@ -51,7 +55,7 @@ def build_model(model: Config, task: Task) -> Backbone:
 
 def _construct(settings: Config, where: str, **supplied: Any) -> Any:
     target = locate(settings, where)
-    arguments = {key: supplied[key] for key in supplied.keys() & named_parameters(target)}
+    arguments = {key: supplied[key] for key in supplied.keys() & signature(target).named}
     try:
         for key, value in without(settings, "_target_").items():
             nested = isinstance(value, dict | list) and value

@@ -7,7 +7,7 @@ from zoology_bench.tasks.base import Task
 
 
 def describe_settings(config: Config) -> Config:
-    flat = flatten(without(config, "logger", "runs_dir", "config_dirs"))
+    flat = flatten(without(config, "logger", "runs_dir", "config_dirs", "backend"))
     return {short: flat[key] for key, short in SHORT_NAMES.items()} | without(flat, *SHORT_NAMES)
 
 

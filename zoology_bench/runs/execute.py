@@ -10,6 +10,7 @@ import torch
 from filelock import FileLock
 
 from zoology_bench.errors import one_line, require
+from zoology_bench.ops.backend import use_backend
 from zoology_bench.runs.build import build_model, build_task
 from zoology_bench.runs.catalog import make_importable
 from zoology_bench.runs.describe import describe_model, describe_settings, describe_task
@@ -26,7 +27,15 @@ log = logging.getLogger(__name__)
 
 RESULTS = (
     *("status", "outcome", "error", "valid_recall", "valid_loss", "test_recall", "test_loss"),
-    *("steps", "wall_seconds", "params_total", "params_non_embedding", "state_bytes", "device"),
+    *(
+        "steps",
+        "wall_seconds",
+        "params_total",
+        "params_non_embedding",
+        "state_bytes",
+        "device",
+        "backend",
+    ),
 )
 
 
@@ -72,7 +81,6 @@ def blank_record(config: Config, folder: RunFolder) -> Record:
         **describe_settings(config),
         "fingerprint": folder.path.name.rpartition("-")[2],
         "code": code_fingerprint(config),
-        "backend": "torch",
         "threads": torch.get_num_threads(),
         "version": metadata.version("zoology-bench"),
         **{f"{name}_version": version for name, version in versions().items()},
@@ -96,7 +104,9 @@ def _train(
     model = build_model(config["model"], task)
     record |= describe_task(task) | describe_model(model, task)
     trainer = config["trainer"] if gpu is None else {"devices": [gpu]} | config["trainer"]
-    fitted = fit(model, task, recipe, config["seed"], trainer, observe)
+    with use_backend(config["backend"]) as choice:
+        fitted = fit(model, task, recipe, config["seed"], trainer, observe)
+    record["backend"] = choice.describe()
     with atomic(folder.checkpoint) as file:
         torch.save(model.state_dict(), file)
     record |= _results(fitted, recipe)

@@ -25,7 +25,7 @@ LIBRARIES = ("torch", "numpy", "lightning")  # identified by version, not by sou
 
 
 def run_fingerprint(config: Config) -> str:
-    settings = {key: config[key] for key in ("task", "train", "trainer", "seed")}
+    settings = {key: config[key] for key in ("task", "train", "trainer", "backend", "seed")}
     model = without(config["model"], "family")
     return digest([settings, model, code_fingerprint(config)])
 

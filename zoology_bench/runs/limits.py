@@ -59,7 +59,7 @@ def step_bytes(model: Backbone, task: Task, recipe: Recipe, device: str) -> int:
     """Parameters, and what the backward pass keeps: measured on two short inputs, and scaled."""
     length = min(task.seq_len, PROBE_LENGTH)
     try:
-        per_row = _saved_bytes(model, 2, length) - _saved_bytes(model, 1, length)
+        per_row = saved_bytes(model, 2, length) - saved_bytes(model, 1, length)
     except Exception as error:
         raise InputError(f"The model cannot run on {length} tokens: {one_line(error)}") from error
     needed = per_row * recipe.batch_size * task.seq_len // length
@@ -69,7 +69,7 @@ def step_bytes(model: Backbone, task: Task, recipe: Recipe, device: str) -> int:
     return needed
 
 
-def _saved_bytes(model: Backbone, rows: int, length: int) -> int:
+def saved_bytes(model: Backbone, rows: int, length: int) -> int:
     saved = {}
 
     def note(tensor: torch.Tensor) -> torch.Tensor:

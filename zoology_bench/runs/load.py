@@ -14,20 +14,28 @@ from zoology_bench.tasks.base import Task
 
 def load_task(name: str, *, config_dir: str | Path | None = None, **settings: Any) -> Task:
     """`load_task("mqar", seq_len=128)` is the task of `task=mqar task.seq_len=128`."""
-    return build_task(canonical_task(_compose("task", name, config_dir, settings)))
+    return build_task(canonical_task(_compose("task", name, _composer(config_dir), settings)))
 
 
 def load_model(
     name: str, task: Task, *, config_dir: str | Path | None = None, **settings: Any
 ) -> Backbone:
     """An untrained model for `task`. Nested settings merge: `mixers={"hyena": {"taps": 4}}`."""
-    model = canonical_model(_compose("model", name, config_dir, settings))
+
+    def model_at(**more: int) -> Config:
+        return canonical_model(_compose("model", name, composer, settings | more))
+
+    composer = _composer(config_dir)
+    model = model_at()
     if model["param_budget"]:
-        model["d_model"] = nearest_width(model, task)
+        model = model_at(d_model=nearest_width(lambda width: model_at(d_model=width), task))
     return build_model(model, task)
 
 
-def _compose(group: str, name: str, config_dir: str | Path | None, settings: Config) -> Config:
-    composer = Composer(Catalog([config_dir] if config_dir else []))
+def _composer(config_dir: str | Path | None) -> Composer:
+    return Composer(Catalog([config_dir] if config_dir else []))
+
+
+def _compose(group: str, name: str, composer: Composer, settings: Config) -> Config:
     dotted = {f"{group}.{key}": value for key, value in settings.items()}
     return dict(composer.config({group: name} | dotted)[group])

@@ -7,22 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoology_bench.errors import InputError, one_line, require
-from zoology_bench.runs import limits
-from zoology_bench.runs.bind import bind
+from zoology_bench.errors import InputError, require
 from zoology_bench.runs.budget import nearest_width
-from zoology_bench.runs.build import build_model, build_task
-from zoology_bench.runs.check import check_gradients, check_outputs
+from zoology_bench.runs.build import build_task
 from zoology_bench.runs.compose import Composer
-from zoology_bench.runs.describe import describe_model
 from zoology_bench.runs.fingerprint import run_fingerprint
 from zoology_bench.runs.grid import Settings, describe_point, expand
-from zoology_bench.runs.logs import captured_logs
 from zoology_bench.runs.mirror import require_login
 from zoology_bench.runs.record import Record, RunFolder
-from zoology_bench.runs.schema import Config, canonical
-from zoology_bench.training.machine import accelerator
-from zoology_bench.training.optimizer import parameter_groups
+from zoology_bench.runs.schema import Config, canonical, canonical_model
+from zoology_bench.runs.vet import vet
 from zoology_bench.training.recipe import Recipe
 
 
@@ -44,7 +38,7 @@ def grid_points(composer: Composer, given: Mapping[str, list[Any]]) -> list[Sett
 
 def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
     """Points that come to the same run are given once."""
-    vetted: dict[str, tuple[int, Record, int]] = {}
+    vetted: dict[str, tuple[Config, Record, int]] = {}
     seen = set()
     constant = {k for k, v in points[0].items() if all(p.get(k) == v for p in points[1:])}
     for point in points:
@@ -55,13 +49,12 @@ def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
             # The seed and the learning rate cannot make a model invalid.
             shape = json.dumps(config | {"seed": 0, "train": config["train"] | {"lr": 0}})
             if shape not in vetted:
-                vetted[shape] = vet(config)
+                model = _within_budget(config, composer, point)
+                vetted[shape] = model, *vet(config | {"model": model})
         except InputError as error:
-            place = describe_point(varied)
-            raise InputError(
-                f"{error}\nIn the grid at: {place}" if place else str(error)
-            ) from error
-        config["model"]["d_model"], size, memory = vetted[shape]
+            place = f"\nIn the grid at: {describe_point(varied)}" if varied else ""
+            raise InputError(f"{error}{place}") from error
+        config["model"], size, memory = vetted[shape]
         config["config_dirs"] = [str(folder) for folder in composer.catalog.config_dirs]
         folder = _folder(config)
         if folder not in seen:
@@ -69,40 +62,13 @@ def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
             yield Run(config, folder, varied, size, memory)
 
 
-def vet(config: Config) -> tuple[int, Record, int]:
-    """Build and check all that a run needs. Returns its width, its size and its memory."""
-    _vet_trainer(config["trainer"])
-    model, recipe = config["model"], Recipe(**config["train"])
-    task, device = build_task(config["task"]), accelerator(config["trainer"])
-    held_out = recipe.valid_examples + recipe.test_examples
-    memory = limits.data_bytes(task, held_out + (recipe.examples or recipe.batch_size))
-    if model["param_budget"]:
-        model = model | {"d_model": nearest_width(model, task)}
-    with limits.parameter_limit(task, model["d_model"], device):
-        built = build_model(model, task).to(device)
-    parameter_groups(built, recipe)
-    # The short probes come first: they name a faulty layer, and a full-length one may not fit.
-    check_gradients(built, task)
-    memory += limits.step_bytes(built, task, recipe, device)
-    check_outputs(built, task, causal=model["causal"])
-    return model["d_model"], describe_model(built, task), memory
+def _within_budget(config: Config, composer: Composer, point: Settings) -> Config:
+    def model_at(width: int) -> Config:
+        return canonical_model(composer.config(point | {"model.d_model": width})["model"])
 
-
-def _vet_trainer(settings: Config) -> None:
-    if not settings:
-        return  # Lightning takes seconds to import
-    from lightning import Trainer
-
-    from zoology_bench.training.fit import make_trainer
-
-    bind(Trainer, settings, "trainer")
-    try:
-        with captured_logs(None):
-            make_trainer(settings)
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"trainer: {one_line(error)}") from error
+    if not config["model"]["param_budget"]:
+        return dict(config["model"])
+    return model_at(nearest_width(model_at, build_task(config["task"])))
 
 
 def _folder(config: Config) -> RunFolder:

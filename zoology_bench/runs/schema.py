@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge, Le
 
 from zoology_bench.errors import Count, InputError, Positive, Probability, require, unknown
+from zoology_bench.ops.backend import Backend
 from zoology_bench.runs.bind import bind, locate
 from zoology_bench.training.recipe import Recipe
 
 Config = dict[str, Any]
 
 # Passed to every mixer whose constructor names them.
-SUPPLIED = ("d_model", "max_len", "layer_idx", "n_layers")
+SUPPLIED = ("d_model", "max_len", "layer_idx", "n_layers", "shared")
 NO_MIXER = "none"
 
 
@@ -24,6 +25,7 @@ class RunSettings:
     trainer: dict[str, Any]
     logger: dict[str, Any]
     seed: Annotated[int, Ge(0), Le(2**32 - 1)]
+    backend: Backend
     runs_dir: str
     sweep: str
 
@@ -37,6 +39,8 @@ class ModelSettings:
     sequence: list[str | None] | str
     channel: list[str | None] | str | None
     mixers: dict[str, Any]
+    canon: bool | list[str] | str
+    canon_taps: Count
     positions: Literal["rotary", "learned", "none"] | None
     tie_head: bool
     dropout: Probability
@@ -84,6 +88,11 @@ def canonical_model(model: Config) -> Config:
     used = [name for name in model["sequence"] + model["channel"] if name != NO_MIXER]
     require(bool(used), "model.sequence and model.channel name no mixer.")
     model["mixers"] = {n: _bind_target(defined[n], f"model.mixers.{n}", SUPPLIED) for n in used}
+    canon = model["canon"]
+    canon = model["sequence"] if canon is True else [canon] if isinstance(canon, str) else canon
+    for name in set(canon or []) - {NO_MIXER, *used}:
+        raise unknown("mixer in model.canon:", name, used)
+    model["canon"] = sorted(set(canon or []) - {NO_MIXER})
     model["positions"] = model["positions"] or "none"
     require(
         model["positions"] != "rotary" or "rotary" in flatten(model["mixers"]).values(),

@@ -9,7 +9,7 @@ from torch import nn
 from zoology_bench.errors import unknown
 from zoology_bench.training.recipe import Recipe
 
-SETTINGS = ("lr", "lr_scale", "weight_decay")
+SETTINGS = ("lr", "lr_scale", "weight_decay", "sparse")
 
 
 def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
@@ -25,12 +25,46 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
         own = asked.get(weight, {})
         lr = own.get("lr", recipe.lr) * own.get("lr_scale", 1.0)
         decay = recipe.weight_decay if weight.ndim > 1 or recipe.decay_all else 0.0
-        groups[lr, own.get("weight_decay", decay)].append(weight)
-    return [{"params": ws, "lr": lr, "weight_decay": decay} for (lr, decay), ws in groups.items()]
+        groups[lr, own.get("weight_decay", decay), own.get("sparse", False)].append(weight)
+    return [
+        {"params": weights, "lr": lr, "weight_decay": decay, "sparse": sparse}
+        for (lr, decay, sparse), weights in groups.items()
+    ]
 
 
-def make_optimizer(model: nn.Module, recipe: Recipe, *, fused: bool) -> torch.optim.Optimizer:
-    fused &= not any(weight.is_complex() for weight in model.parameters())
-    return torch.optim.AdamW(
-        parameter_groups(model, recipe), betas=(0.9, recipe.beta2), fused=fused
-    )
+class Optimizer(torch.optim.Optimizer):
+    """AdamW. In a `sparse` group only the rows that were read move, and nothing decays."""
+
+    def __init__(self, model: nn.Module, recipe: Recipe) -> None:
+        super().__init__(parameter_groups(model, recipe), {})
+        betas = 0.9, recipe.beta2
+        fused = not any(weight.is_complex() for weight in model.parameters())
+        dense, sparse = ([g for g in self.param_groups if g["sparse"] == s] for s in (False, True))
+        # The parts share our groups, so a scheduler reaches them.
+        self.parts: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(dense, betas=betas, fused=fused)
+        ]
+        if sparse:
+            self.parts.append(torch.optim.SparseAdam(sparse, betas=betas))
+        for part in self.parts:
+            part.state = self.state
+        for weight in (weight for group in sparse for weight in group["params"]):
+            weight.sparse_grad = True  # mixers stay dense for other optimisers
+
+    def step(self, closure: Any = None) -> Any:
+        loss = closure() if closure else None
+        for part in self.parts:
+            part.step()
+        return loss
+
+
+def clip_gradients(model: nn.Module, limit: float, by_value: bool) -> None:
+    """As torch does it, but sparse gradients count too."""
+    gradients = []
+    for weight in model.parameters():
+        if weight.grad is not None:
+            weight.grad = weight.grad.coalesce() if weight.grad.is_sparse else weight.grad
+            gradients.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
+    shrink = (limit / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
+    for gradient in gradients:
+        gradient.clamp_(-limit, limit) if by_value else gradient.mul_(shrink)

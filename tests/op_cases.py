@@ -13,10 +13,15 @@ from zoology_bench.ops import (
     ttt,
 )
 
+KERNEL_CASES = [
+    *(op + decay for op in ("linear", "delta") for decay in ("", "_per_head", "_per_channel")),
+    *("rwkv7", "selective_scan", "ssd", "trapezoid_ssd"),
+]
 
-def cases(length, decay=1.0, dims=(4, 6)):
+
+def cases(length, decay=1.0, dims=(4, 6), batch=2):
     """name -> (op, arguments)"""
-    batch, heads, (key, value) = 2, 2, dims
+    heads, (key, value) = 2, dims
 
     def normal(*shape):
         return torch.randn(batch, length, *shape)

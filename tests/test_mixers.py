@@ -160,7 +160,7 @@ def test_nsas_selected_branch_reads_the_best_block_and_the_current_one(x):
     nsa = shaken(mixers.NSA(WIDTH, n_heads=1, selected=1))
     nsa.gates.weight.data.zero_()
     nsa.gates.bias.data = torch.tensor([-1e4, 1e4, -1e4])
-    q, k, _ = (w(x)[:, :, None] for w in nsa.qkv)
+    q, k = nsa.query(x)[:, :, None], nsa.key(x)[:, :, None]
     best = (nsa.compress_keys(k)[0, 1:6, 0] @ q[0, 42, 0]).argmax().item()
     (gradient,) = torch.autograd.grad(nsa(x)[0, 42].sum(), x)
     assert gradient[0].any(-1).nonzero()[:, 0].tolist() == [

@@ -131,7 +131,7 @@ def test_memory_grows_linearly_with_length_unless_it_attends_to_everything(name)
     assert long < 4.2 * short and max(largest) < 4096**2 / 8
 
 
-LEARN = "model.d_model=32 train.lr=1e-2 train.batch_size=32 train.steps=3000 train.valid_every=50"
+LEARN = "model.d_model=32 train.batch_size=32 train.steps=1500 train.valid_every=50"
 LEARN += " train.valid_examples=200 train.test_examples=500 logger=none"
 
 

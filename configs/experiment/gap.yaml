@@ -1,12 +1,15 @@
-description: Recall against parameters for all five families; about an hour on 2 cores
+description: Recall against parameters for five families; under an hour on 2 cores
 task:
   vocab_size: 32
   seq_len: 16
   num_pairs: 4
 train:
-  steps: 6000
+  steps: 5000
+  stop_at: 0.995
+  valid_every: 200
 grid:
-  model: [attention, base_conv, hyena, mamba2, hybrid, memory]
-  model.d_model: [8, 16, 32, 64, 128]
   train.lr: [3e-3, 1e-2, 3e-2]
   seed: [0, 1, 2]
+  models:
+    - {model: [attention, hybrid, mamba2, memory], model.d_model: [8, 16, 32, 64]}
+    - {model: [base_conv, hyena], model.d_model: [16, 32, 64, 128]}

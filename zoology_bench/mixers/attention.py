@@ -46,8 +46,10 @@ class Attention(nn.Module):
     def project(self, x: Tensor, at: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         q = self.query(take(x, at)).unflatten(-1, self.heads)
         k = self.key(x).unflatten(-1, self.heads)
-        v = self.value(x).unflatten(-1, self.heads)
-        return (rotary(q, at), rotary(k), v) if self.positions == "rotary" else (q, k, v)
+        return self.place(q, at), self.place(k), self.value(x).unflatten(-1, self.heads)
+
+    def place(self, x: Tensor, at: Tensor | None = None) -> Tensor:
+        return rotary(x, at) if self.positions == "rotary" else x
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         o = causal_attention(*self.project(x, at), at, self.dropout if self.training else 0.0)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import linear
+from zoology_bench.mixers.layers import linear, output_linear
 from zoology_bench.mixers.product_key import ProductKeyMemory
 
 
@@ -18,6 +18,7 @@ class MemoryPlus(ProductKeyMemory):
         self,
         d_model: int,
         *,
+        n_layers: int = 1,
         shared: dict[str, Any] | None = None,
         slots: Count = 4096,
         value_lr_scale: Positive = 10.0,
@@ -27,7 +28,8 @@ class MemoryPlus(ProductKeyMemory):
         super().__init__(d_model, slots=slots, value_lr_scale=value_lr_scale, **settings)
         nn.init.normal_(self.values, std=d_model**-0.5)
         self.values = pool.setdefault(f"memory_plus:{slots}", self.values)
-        self.gate, self.out = (linear(d_model, d_model, d_model**-0.5, bias=True) for _ in range(2))
+        self.gate = linear(d_model, d_model, bias=True)
+        self.out = output_linear(d_model, d_model, n_layers, bias=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.out(super().forward(x) * F.silu(self.gate(x)))

@@ -5,38 +5,36 @@ selected     over the tokens of the best-scoring blocks, and of the current one
 window       over the latest tokens
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import Positions, linear, output_linear, split_heads
+from zoology_bench.errors import Count
+from zoology_bench.mixers.attention import Attention
+from zoology_bench.mixers.layers import linear, split_heads
 from zoology_bench.ops.attention import masked_attention
-from zoology_bench.ops.rotary import rotary
+from zoology_bench.ops.indexing import take
 
 
-class NSA(nn.Module):
+class NSA(Attention):
     def __init__(
         self,
         d_model: int,
         *,
-        n_layers: int = 1,
         n_heads: Count | None = None,
         block: Count = 8,
         selected: Count = 4,
         window: Count = 16,
-        positions: Positions = "rotary",
-        init_std: Positive | None = None,
+        **settings: Any,
     ) -> None:
-        super().__init__()
-        self.heads = split_heads(d_model, n_heads)
-        self.block, self.selected, self.window, self.positions = block, selected, window, positions
-        self.qkv = nn.ModuleList(linear(d_model, d_model, init_std, bias=True) for _ in range(3))
+        super().__init__(d_model, n_heads=split_heads(d_model, n_heads)[0], dropout=0, **settings)
+        self.block, self.selected, self.window = block, selected, window
         self.compress_keys, self.compress_values = (Compress(self.heads, block) for _ in range(2))
-        self.gates = linear(d_model, 3 * self.heads[0], init_std, bias=True)
-        self.out = output_linear(d_model, d_model, n_layers, init_std)
+        self.gates = linear(d_model, 3 * self.heads[0], bias=True)
 
-    def forward(self, x: Tensor) -> Tensor:
-        q, k, v = (w(x).unflatten(-1, self.heads) for w in self.qkv)
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
+        q, k, v = (w(x).unflatten(-1, self.heads) for w in (self.query, self.key, self.value))
         t = torch.arange(x.shape[1], device=x.device)
         own_block, age = t // self.block, t[:, None] - t
 
@@ -54,13 +52,12 @@ class NSA(nn.Module):
             chosen = chosen.scatter(-1, best, True)[..., own_block] | (
                 own_block[:, None] == own_block
             )
-        if self.positions == "rotary":
-            q, k = rotary(q), rotary(k)
+        q, k = self.place(q), self.place(k)
         selected = masked_attention(q, k, v, chosen & (age >= 0))
         window = masked_attention(q, k, v, (age >= 0) & (age < self.window))
 
         g = self.gates(x).sigmoid().unflatten(-1, (3, -1, 1)).unbind(2)
-        return self.out((g[0] * compressed + g[1] * selected + g[2] * window).flatten(2))
+        return self.out(take(g[0] * compressed + g[1] * selected + g[2] * window, at).flatten(2))
 
     def state_size(self, length: int) -> int:
         """Any block may be selected later, so every key and value stays."""

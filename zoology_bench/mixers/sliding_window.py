@@ -1,34 +1,18 @@
 """Sliding-window attention (arXiv 2004.05150): a token sees itself and the window - 1 before."""
 
+from typing import Any
+
 from torch import Tensor
 
-from zoology_bench.errors import Count, Positive
+from zoology_bench.errors import Count
 from zoology_bench.mixers.attention import Attention
-from zoology_bench.mixers.layers import Positions
 from zoology_bench.ops.attention import window_attention
 from zoology_bench.ops.indexing import take
 
 
 class SlidingWindow(Attention):
-    def __init__(
-        self,
-        d_model: int,
-        *,
-        layer_idx: int = 0,
-        n_layers: int = 1,
-        window: Count = 16,
-        n_heads: Count = 1,
-        positions: Positions = "rotary",
-        init_std: Positive | None = None,
-    ) -> None:
-        super().__init__(
-            d_model,
-            layer_idx=layer_idx,
-            n_layers=n_layers,
-            n_heads=n_heads,
-            positions=positions,
-            init_std=init_std,
-        )
+    def __init__(self, d_model: int, *, window: Count = 16, **settings: Any) -> None:
+        super().__init__(d_model, dropout=0, **settings)
         self.window = window
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:

@@ -4,7 +4,6 @@ Each head's state is a small network, trained on the sequence as it is read to t
 and then applied to q. `ops.ttt` has the update.
 """
 
-from itertools import pairwise
 from typing import Literal
 
 import torch
@@ -34,9 +33,14 @@ class TTT(nn.Module):
         self.qkv = nn.ModuleList(linear(d_model, d_model, init_std) for _ in range(3))
         self.rate = linear(d_model, n_heads, 0.02, bias=True)
         self.offsets = nn.Parameter(torch.zeros(group))
+        # Hidden features that start near zero would make every key look alike to the learner.
+        hidden = [(dim, 4 * dim, dim**-0.5)] if learner == "mlp" else []
+        layers = [*hidden, (4 * dim if hidden else dim, dim, 0.02)]
         self.learner = nn.ParameterList(  # each layer's last row is its bias
-            nn.functional.pad(0.02 * torch.randn(n_heads, inputs, outputs), (0, 0, 0, 1))
-            for inputs, outputs in pairwise([dim, 4 * dim, dim] if learner == "mlp" else [dim, dim])
+            nn.functional.pad(
+                (init_std or std) * torch.randn(n_heads, inputs, outputs), (0, 0, 0, 1)
+            )
+            for inputs, outputs, std in layers
         )
         self.gain, self.shift = (
             nn.Parameter(torch.ones(self.heads)),

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+KERNELS := .venv/kernels
+
+.PHONY: quickstart test test-slow test-kernels lint gpu-check constraints
+
+quickstart: $(READY)
+	$(BIN)/python train.py experiment=quickstart
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+
+# Installs the package from a wheel and from git, and opens the report in Chromium.
+test-slow: $(READY)
+	$(BIN)/python -m pytest -m slow
+
+# The calls to the GPU kernels, on a CPU, under Triton's interpreter. Linux only.
+test-kernels: $(KERNELS)
+	PYTHONPATH=$(abspath $(KERNELS)) TRITON_INTERPRET=1 $(BIN)/python -m pytest -m kernels
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+gpu-check: $(READY)
+	$(BIN)/python -m benchmarks.kernels
+
+# Pins what is installed, without the local tag of a torch build.
+constraints: $(READY)
+	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Apart from the environment: the interpreter needs an older numpy, and nothing is compiled.
+$(KERNELS): $(READY)
+	rm -rf $@
+	MAMBA_FORCE_BUILD=TRUE MAMBA_SKIP_CUDA_BUILD=TRUE $(BIN)/pip install --quiet --no-deps \
+		--no-build-isolation --target $@ \
+		fla-core==0.6.0 mamba-ssm==2.3.2.post1 triton==3.6.0 numpy==2.3.5 einops==0.8.2

@@ -1,0 +1,29 @@
+"""How cost grows: a memory layer's step with its slots, and activations with the length."""
+
+from benchmarks.step import our_step
+from zoology_bench import load_model, load_task
+from zoology_bench.cli.terminal import print_table
+from zoology_bench.runs.catalog import Catalog
+from zoology_bench.runs.limits import saved_bytes
+from zoology_bench.training.machine import tune_process
+
+
+def main() -> None:
+    tune_process()
+    task, steps = load_task("mqar"), {}
+    for slots in (2**12, 2**14, 2**16, 2**18, 2**20):
+        model = load_model("memory_plus", task, mixers={"memory_plus": {"slots": slots}})
+        steps[slots] = our_step(model, task)
+    rows = [[f"{n:,}", f"{ms:.1f}", f"{ms / steps[2**12]:.1f}"] for n, ms in steps.items()]
+    print_table(["slots", "ms", "x the first"], rows, "A training step of memory_plus")
+
+    task, rows = load_task("mqar", seq_len=4096), []
+    for name in Catalog().groups["model"]:
+        model = load_model(name, task)
+        short, long = (saved_bytes(model, 1, length) / 1e6 for length in (1024, 4096))
+        rows.append([name, f"{short:.1f}", f"{long:.1f}", f"{long / short:.1f}"])
+    print_table(["model", "1,024", "4,096", "ratio"], rows, "MB kept for the backward pass")
+
+
+if __name__ == "__main__":
+    main()

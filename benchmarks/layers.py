@@ -1,6 +1,7 @@
 """One layer, forward and backward, beside the PyTorch paths of mambapy and transformers.
 
-A peer that works in chunks gets the best of several chunk sizes, where it has the setting.
+Peers are timed twice: as they come, and with our help. That is the allocator setting that `train`
+makes for itself, and for Mamba-2 the best of several chunk sizes in place of its default.
 """
 
 import mambapy.mamba
@@ -18,12 +19,13 @@ from zoology_bench.training.machine import tune_process
 SHAPES = [(64, 64, 64), (32, 256, 128), (12, 300, 96)]
 
 
-def contestants(width: int) -> dict[str, tuple[nn.Module, list[nn.Module]]]:
+def contestants(width: int) -> dict[str, list[nn.Module]]:
+    """Ours, the peer as it comes, and the peer's other settings."""
     mamba2 = mixers.Mamba2(width)
     heads, dim = mamba2.heads
     sizes = {"num_heads": heads, "head_dim": dim, "state_size": 16, "n_groups": 1}
     chunked = [
-        transformers.Mamba2Config(hidden_size=width, chunk_size=n, **sizes) for n in (32, 64)
+        transformers.Mamba2Config(hidden_size=width, chunk_size=n, **sizes) for n in (256, 32, 64)
     ]
     qwen = transformers.Qwen3NextConfig(
         hidden_size=width,
@@ -34,26 +36,29 @@ def contestants(width: int) -> dict[str, tuple[nn.Module, list[nn.Module]]]:
     )
     block = mambapy.mamba.MambaBlock(mambapy.mamba.MambaConfig(width, n_layers=1))
     return {
-        "mamba / mambapy": (mixers.Mamba(width), [block]),
-        "mamba2 / transformers": (mamba2, [Mamba2Mixer(config, 0) for config in chunked]),
-        "gated_deltanet / transformers": (
+        "mamba / mambapy": [mixers.Mamba(width), block],
+        "mamba2 / transformers": [mamba2, *(Mamba2Mixer(config, 0) for config in chunked)],
+        "gated_deltanet / transformers": [
             mixers.GatedDeltaNet(width),
-            [Qwen3NextGatedDeltaNet(qwen, 0)],
-        ),
+            Qwen3NextGatedDeltaNet(qwen, 0),
+        ],
     }
 
 
 def main() -> None:
-    tune_process()
+    torch.set_flush_denormal(True)  # for all alike: it must precede the first tensor operation
     transformers.logging.set_verbosity_error()
+    races = [
+        (n, torch.randn(s), layers) for s in SHAPES for n, layers in contestants(s[-1]).items()
+    ]
+    as_they_come = [forward_and_backward(layers[1], x) for _, x, layers in races]
+    tune_process()
     rows = []
-    for shape in SHAPES:
-        x = torch.randn(shape)
-        for name, (layer, peers) in contestants(shape[-1]).items():
-            ours = forward_and_backward(layer, x)
-            theirs = min(forward_and_backward(peer, x) for peer in peers)
-            rows.append([name, shape, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"])
-    print_table(["layer / peer", "batch, length, width", "ms", "peer ms", "speed-up"], rows)
+    for (name, x, layers), plain in zip(races, as_they_come, strict=True):
+        ours, *peers = (forward_and_backward(layer, x) for layer in layers)
+        ratios = [f"{ms:.0f} ({ms / ours:.1f}x)" for ms in (plain, min(peers))]
+        rows.append([name, tuple(x.shape), f"{ours:.0f}", *ratios])
+    print_table(["layer / peer", "batch, length, width", "ms", "peer", "peer, helped"], rows)
 
 
 if __name__ == "__main__":

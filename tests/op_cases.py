@@ -8,6 +8,7 @@ from zoology_bench.ops import (
     convolution,
     indexing,
     linear_attention,
+    norm,
     scan,
     state_space,
     ttt,
@@ -37,6 +38,7 @@ def cases(length, decay=1.0, dims=(4, 6), batch=2):
     linear, delta = linear_attention.decayed_linear_attention, linear_attention.delta_rule
     return {
         "previous": (indexing.previous, [x]),
+        "normalise": (norm.normalise, [v, 0.1, 3.0]),
         "short_conv": (convolution.short_conv, [x, torch.randn(4, value), torch.randn(value)]),
         "short_conv_wide": (convolution.short_conv, [x, torch.randn(12, value)]),
         "long_conv": (convolution.long_conv, [x, torch.randn(300, value) / 8]),

@@ -9,7 +9,7 @@ from conftest import MODELS, results, write
 from op_cases import cases
 
 from zoology_bench.mixers import nsa
-from zoology_bench.ops import reference
+from zoology_bench.ops import chunks, reference
 from zoology_bench.runs import build, limits
 from zoology_bench.runs.catalog import Catalog
 from zoology_bench.runs.check import check_gradients, check_outputs
@@ -74,6 +74,7 @@ def test_keeps_its_own_initialisation(name, monkeypatch):
 @pytest.mark.parametrize("name", ALL)
 def test_a_decoder_gives_the_same_logits_and_carries_the_stated_state(name, monkeypatch):
     length, tokens = 38, torch.randint(16, (1, 38))
+    monkeypatch.setattr(chunks, "CHUNK", 16)
     model = make(name)[0].double().eval().requires_grad_(False)
     for weight in model.parameters():
         weight += 0.1 * torch.randn_like(weight)

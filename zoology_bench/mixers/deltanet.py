@@ -3,12 +3,12 @@
 S_t = S_(t-1) + beta_t k_t (v_t - S_(t-1)^T k_t)^T;  y = RMSNorm(S_t^T q_t)
 """
 
-import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import ConvHeads, HeadOutput, linear, split_heads
 from zoology_bench.ops.linear_attention import delta_rule
+from zoology_bench.ops.norm import normalise
 
 
 class DeltaNet(nn.Module):
@@ -37,7 +37,7 @@ class DeltaNet(nn.Module):
         self.out = HeadOutput(self.value_heads, d_model, n_layers, init_std)
 
     def recall(self, x: Tensor, log_decay: Tensor | None = None) -> Tensor:
-        q, k = _unit(self.query(x), self.heads[1] ** -0.5), _unit(self.key(x))
+        q, k = normalise(self.query(x), 1e-6, self.heads[1] ** -0.5), normalise(self.key(x), 1e-6)
         beta = self.max_beta * self.beta(x).sigmoid()[..., None]
         return delta_rule(q, k, self.value(x), beta, log_decay)
 
@@ -47,7 +47,3 @@ class DeltaNet(nn.Module):
     def state_size(self, length: int) -> int:
         buffers = sum(part.conv.state_size(length) for part in (self.query, self.key, self.value))
         return self.heads[0] * self.heads[1] * self.value_heads[1] + buffers
-
-
-def _unit(x: Tensor, norm: float = 1.0) -> Tensor:
-    return x * (norm * torch.rsqrt((x * x).sum(-1, keepdim=True) + 1e-6))

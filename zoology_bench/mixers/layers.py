@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import require
 from zoology_bench.ops.convolution import short_conv
+from zoology_bench.ops.norm import normalise
 
 Positions = Literal["rotary", "learned", "none"]
 
@@ -96,6 +97,16 @@ class ConvHeads(nn.Module):
         return F.silu(self.conv(self.project(x))).unflatten(-1, self.heads)
 
 
+def project_normalised(
+    x: Tensor, norm: nn.RMSNorm, project: nn.Linear, gate: Tensor | None = None
+) -> Tensor:
+    """project(norm(x) * gate), flattening any heads. The gain scales the weight: it is smaller."""
+    size = x.shape[-1]
+    x = normalise(x, size * (norm.eps or 0), size**0.5).flatten(2)
+    weight = (project.weight.unflatten(1, (-1, size)) * norm.weight).flatten(1)
+    return F.linear(x if gate is None else x * gate, weight)
+
+
 class HeadOutput(nn.Module):
     """W (RMSNorm(o) * gate), normalised head by head: how the linear attentions end."""
 
@@ -107,5 +118,4 @@ class HeadOutput(nn.Module):
         self.project = output_linear(math.prod(heads), d_model, n_layers, std)
 
     def forward(self, o: Tensor, gate: Tensor | None = None) -> Tensor:
-        o = self.norm(o.to(self.norm.weight.dtype)).flatten(2)
-        return self.project(o if gate is None else o * gate)
+        return project_normalised(o, self.norm, self.project, gate)

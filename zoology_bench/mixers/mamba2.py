@@ -14,6 +14,7 @@ from zoology_bench.mixers.layers import (
     ShortConv,
     linear,
     output_linear,
+    project_normalised,
     split_heads,
     step_bias,
 )
@@ -55,7 +56,7 @@ class Mamba2(nn.Module):
         dt = F.softplus(F.linear(x, w_dt, self.dt_bias))
         o = ssd(u, dt, -self.A_log.exp(), B, C)
         y = take(o, at).addcmul(self.D[:, None], take(u, at)).flatten(2)
-        return self.out_proj(self.norm(y * F.silu(F.linear(take(x, at), w_z))))
+        return project_normalised(y * F.silu(F.linear(take(x, at), w_z)), self.norm, self.out_proj)
 
     def state_size(self, length: int) -> int:
         inner, d_state, _ = self.sizes

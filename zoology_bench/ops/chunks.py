@@ -6,12 +6,14 @@ Sequences come and go as (batch, length, heads, dim); a chunk is (batch, heads, 
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
-CHUNK = 32
-FORGOTTEN = -30.0  # a stronger log decay changes nothing but the rounding of its running sum
+CHUNK = 64  # tokens; half as many with a decay per channel, whose scores cost more
+FORGOTTEN = -16.0  # the strongest log decay of one step: what it leaves is float32's rounding
+SAFE_HALF = 4  # so many of those steps can be undone without overflow
 
 
 class Chunk:
@@ -27,9 +29,9 @@ class Chunk:
             return (q @ k.mT) * self._between
         if self.gentle:
             return ((q * self._from_start) @ (k / self._from_start).mT).tril()
-        scores = torch.diag_embed((q * k).sum(-1))
-        for weight, pairs in self._halves:
-            scores = scores.addcmul((q * weight) @ (k * weight).mT, pairs)
+        scores = q.new_zeros(())
+        for to_query, from_key, pairs in self._blocks:
+            scores = torch.where(pairs, (q * to_query) @ (k * from_key).mT, scores)
         return scores
 
     def read(self, q: Tensor, scores: Tensor, v: Tensor) -> Tensor:
@@ -41,8 +43,7 @@ class Chunk:
         """u_t = v_t - S^T probe_t, where S already holds k_s u_s^T for every earlier s."""
         if self.state is not None:
             v = v - (probe * self._from_start) @ self.state
-        earlier = self.scores(probe, k)  # the solver reads below the diagonal only
-        return torch.linalg.solve_triangular(earlier, v, upper=False, unitriangular=True)
+        return _Solve.apply(self.scores(probe, k), v)
 
     def written(self, k: Tensor, v: Tensor) -> Tensor:
         """What is left of the writes k_s v_s^T at the chunk's end."""
@@ -62,21 +63,45 @@ class Chunk:
         return (self.since_start - self.since_start.mT).tril().exp().tril()
 
     @cached_property
-    def _halves(self) -> list[tuple[Tensor, Tensor]]:
-        """Each pair s < t lies across the middle of exactly one block of 2, 4, 8... tokens.
+    def _blocks(self) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """A decay from s to t is that from s to a block's middle times that from there to t.
 
-        Its decay is that from s to the middle times that from there to t. Neither exceeds 1.
+        In the smallest blocks either factor is safe. Any other pair lies across the middle of
+        exactly one larger block, where neither factor exceeds 1.
         """
         G = self.since_start
         t = torch.arange(G.shape[-2], device=G.device)
-        levels = []
-        for half in (2**level for level in range((len(t) - 1).bit_length())):
+        levels: list[tuple[Tensor, Tensor, Tensor]] = []
+        half = SAFE_HALF
+        while half < len(t) or not levels:
             block, late = t // (2 * half), t // half % 2 == 1
-            middle = (2 * half * block + half - 1).clamp(max=len(t) - 1)
-            weight = ((G - G.index_select(-2, middle)) * (2 * late[:, None] - 1)).exp()
-            pairs = (block[:, None] == block) & late[:, None] & ~late
-            levels.append((weight, pairs.to(G.dtype)))
+            offset = G - G.index_select(-2, (2 * half * block + half - 1).clamp(max=len(t) - 1))
+            together = block[:, None] == block
+            if levels:
+                weight = (offset * (2 * late[:, None] - 1)).exp()
+                levels.append((weight, weight, together & late[:, None] & ~late))
+            else:
+                levels.append((offset.exp(), (-offset).exp(), together.tril()))
+            half *= 2
         return levels
+
+
+class _Solve(torch.autograd.Function):
+    """u = (I + the part of A below its diagonal)^-1 v. One inverse serves both passes."""
+
+    @staticmethod
+    def forward(ctx: Any, A: Tensor, v: Tensor) -> Tensor:
+        eye = torch.eye(A.shape[-1], dtype=A.dtype, device=A.device)
+        inverse = torch.linalg.solve_triangular(A, eye, upper=False, unitriangular=True)
+        u = inverse @ v
+        ctx.save_for_backward(inverse, u)
+        return u
+
+    @staticmethod
+    def backward(ctx: Any, du: Tensor) -> tuple[Tensor, Tensor]:
+        inverse, u = ctx.saved_tensors
+        dv = inverse.mT @ du
+        return (dv @ u.mT).tril_(-1).neg_(), dv
 
 
 def by_chunks(
@@ -91,9 +116,8 @@ def by_chunks(
     """
     if log_decay is None:
         log_decay = sequences[0].new_zeros(1, sequences[0].shape[1], 1, 1)
-    parts = (
-        x.transpose(1, 2).split(CHUNK, 2) for x in (log_decay.clamp(min=FORGOTTEN), *sequences)
-    )
+    size = CHUNK if log_decay.shape[-1] == 1 else CHUNK // 2
+    parts = (x.transpose(1, 2).split(size, 2) for x in (log_decay.clamp(min=FORGOTTEN), *sequences))
     outputs, state = [], None
     for decay, *pieces in zip(*parts, strict=True):
         chunk = Chunk(state, decay, gentle)

@@ -16,13 +16,13 @@ TOEPLITZ_MAX_LENGTH = 128
 SHIFT_MAX_LAGS = 8
 
 
+@full_precision
 def short_conv(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
     """For a fixed number of lags. A few are shifted multiply-adds, with no change of layout."""
     if len(kernel) > SHIFT_MAX_LAGS:
         y = long_conv(x, kernel)
         return y if bias is None else y + bias
-    bias = None if bias is None else bias.to(x.dtype)
-    return _ShortConv.apply(x, kernel[: x.shape[1]].to(x.dtype).contiguous(), bias)
+    return _ShortConv.apply(x.contiguous(), kernel[: x.shape[1]].contiguous(), bias)
 
 
 def long_conv(x: Tensor, kernel: Tensor) -> Tensor:
@@ -58,12 +58,26 @@ class _ShortConv(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, kernel = ctx.saved_tensors
+        dy = dy.contiguous()
         dx = dy * kernel[0]
-        dkernel = [(dy * x).sum(0).sum(0)]
         for lag in range(1, len(kernel)):
             dx[:, :-lag].addcmul_(dy[:, lag:], kernel[lag])
-            dkernel.append((dy[:, lag:] * x[:, :-lag]).sum(0).sum(0))
-        return dx, torch.stack(dkernel), dy.sum(0).sum(0) if ctx.needs_input_grad[2] else None
+        dkernel = torch.stack([_correlation(dy, x, lag) for lag in range(len(kernel))])
+        return dx, dkernel, dy.sum(0).sum(0) if ctx.needs_input_grad[2] else None
+
+
+def _correlation(dy: Tensor, x: Tensor, lag: int) -> Tensor:
+    """(dy[:, lag:] * x[:, :-lag]).sum((0, 1)), three times sooner: the product is never stored.
+
+    The gradient of a layer norm's gain is that sum, with a weight per row. The weights drop the
+    pairs that reach from one sequence into the one before.
+    """
+    batch, length, channels = x.shape
+    inside = (torch.arange(length, device=x.device) >= lag).to(x.dtype).repeat(batch)[lag:, None]
+    later, earlier = dy.view(-1, channels)[lag:], x.view(-1, channels)[: len(inside)]
+    return torch.ops.aten.native_layer_norm_backward(
+        later, earlier, [channels], 0 * inside, inside, earlier[0], None, [False, True, False]
+    )[1]
 
 
 class _Transpose(torch.autograd.Function):

@@ -195,5 +195,9 @@ def ttt(
     return decode(step, [*start, *map(torch.zeros_like, start)], q, k, v, rate)[0]
 
 
+def normalise(x: Tensor, eps: float, length: float = 1.0) -> Tensor:
+    return length * x / (x.square().sum(-1, keepdim=True) + eps).sqrt()
+
+
 def head_loss(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
     return F.cross_entropy(hidden @ weight.T, targets)

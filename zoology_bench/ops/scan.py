@@ -3,6 +3,7 @@
 Autograd would keep, and later walk, several small tensors for every step.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -77,8 +78,9 @@ class _SelectiveScan(torch.autograd.Function):
         y, states = torch.empty_like(x), x.new_empty(len(x) + 1, x.shape[1], *A.shape)
         h, decay = states.unbind(), torch.empty_like(states[0])
         h[0].zero_()
+        A2 = A / math.log(2)  # exp2 takes half the time of exp
         for t, (x_t, dt_t, B_t, C_t, y_t) in enumerate(zip(x, dt, B.mT, C, y, strict=True)):
-            torch.mul(dt_t, A, out=decay).exp_()
+            torch.mul(dt_t, A2, out=decay).exp2_()
             torch.mul(decay, h[t], out=h[t + 1]).addcmul_(B_t, x_t)
             torch.bmm(C_t, h[t + 1], out=y_t)
         ctx.save_for_backward(A, x, dt, B, C, states)
@@ -90,13 +92,13 @@ class _SelectiveScan(torch.autograd.Function):
         dy, h = dy.contiguous(), states.unbind()
         dx, ddt, dB, dC = (torch.empty_like(like) for like in (x, dt, B, C))
         dh, dA, work = (torch.zeros_like(h[0]) for _ in range(3))
-        ones = torch.ones_like(B[0])
+        ones, A2 = torch.ones_like(B[0]), A / math.log(2)
         for t in reversed(range(len(x))):
             dh.addcmul_(C[t].mT, dy[t])
             torch.bmm(dy[t], h[t + 1].mT, out=dC[t])
             torch.bmm(x[t], dh.mT, out=dB[t])
             torch.bmm(B[t], dh, out=dx[t])
-            dh.mul_(torch.mul(dt[t], A, out=work).exp_())
+            dh.mul_(torch.mul(dt[t], A2, out=work).exp2_())
             dlog_decay = torch.mul(dh, h[t], out=work)
             dA.addcmul_(dlog_decay, dt[t])
             torch.bmm(ones, dlog_decay.mul_(A), out=ddt[t])

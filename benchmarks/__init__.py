@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios from one run. `python -m benchmarks.NAME`; see docs/performance.md."""
+"""Speed and memory, as ratios from one run. See docs/performance.md."""

@@ -6,6 +6,7 @@ offer is listed in docs/adding-a-model.md.
 
 import inspect
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -43,7 +44,7 @@ class Layer(nn.Module):
         parts = [part for part in (self.before, self.mixer) if part is not None]
         stateful = [part for part in parts if not getattr(part, "positionwise", False)]
         sizes = [getattr(part, "state_size", lambda _: None)(length) for part in stateful]
-        return None if None in sizes else int(sum(sizes))
+        return None if None in sizes else int(sum(filter(None, sizes)))
 
 
 class Backbone(nn.Module):
@@ -71,11 +72,11 @@ class Backbone(nn.Module):
         for weight in self.parameters():
             nn.init.normal_(weight, std=init_std or 0.35 * d_model**-0.5)
         self.dropout = nn.Dropout(dropout)
-        self.layers = nn.ModuleList(layers)
+        self.layers = cast(Sequence[Layer], nn.ModuleList(layers))
         self.norm = nn.LayerNorm(d_model)
         # After the last layer that looks across positions, unscored positions are dead weight.
         self.last_mixing = max((i for i, x in enumerate(layers) if not x.positionwise), default=0)
-        limits = [getattr(module, "max_len", None) for module in self.layers.modules()]
+        limits = [getattr(module, "max_len", None) for module in self.modules()]
         self.max_len: int | None = min(filter(None, [learned_positions, *limits]), default=None)
 
     def forward(self, tokens: Tensor) -> Tensor:

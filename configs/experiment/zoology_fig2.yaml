@@ -25,4 +25,12 @@ grid:
     - {task.seq_len: 512, task.num_pairs: 64, train.batch_size: 128, train.valid_every: 782, train.steps: 50048}
   models:
     - {model: attention, model.positions: learned, model.mixers.attention.dropout: 0.1}
-    - {model: [base_conv, hyena]}
+    - {model: [base_conv, hyena, rwkv4]}
+    - {model: h3, model.mixers.h3.d_state: "${task.seq_len}"}
+    - {model: mamba, model.channel: none, model.dropout: 0, model.mixers.mamba.init_std: null}
+    - model: based_hybrid
+      model.name: conv+based
+      model.sequence: [[base_conv, based]]
+      model.n_layers: 2
+      model.positions: none
+      model.mixers.based.feature_dim: 8

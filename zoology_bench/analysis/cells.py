@@ -12,7 +12,8 @@ from scipy import stats
 
 from zoology_bench.runs.record import Record
 
-Item, Key = TypeVar("Item"), TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 Identity = tuple[tuple[str, Any], ...]
 
 SIZE_KEYS = ("d_model", "params_total", "params_non_embedding", "model.param_budget")

@@ -58,7 +58,7 @@ def pack(records: list[Record]) -> str:
 
 def _read_run(folder: RunFolder, results: Results) -> None:
     with _naming(folder.result, results):
-        record = folder.read_result() | {"folder": str(folder.path), "evaluations": []}
+        record: Record = folder.read_result() | {"folder": str(folder.path), "evaluations": []}
         results.records.append(record)
         if folder.metrics.exists():
             with _naming(folder.metrics, results):

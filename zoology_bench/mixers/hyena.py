@@ -55,7 +55,7 @@ class Hyena(nn.Module):
         return self.out(take(y, at))
 
     def state_size(self, length: int) -> int:
-        buffers = sum(conv.state_size(length) for conv in self.convs)
+        buffers = sum(c.state_size(length) for c in self.modules() if isinstance(c, ShortConv))
         return length * self.out.in_features * self.head_dim + buffers
 
 

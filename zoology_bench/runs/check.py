@@ -45,7 +45,7 @@ def check_outputs(model: Backbone, task: Task, *, causal: bool = True) -> None:
     with seeded(), model.head.device:
         # A gate or projection that starts at zero would hide a leak until training opens it.
         for weight in model.parameters():
-            weight += 0.05 * torch.randn_like(weight)
+            weight.add_(0.05 * torch.randn_like(weight))
         _each_layer(model, partial(_check_layer, task=task, causal=causal))
         _check_shortcut(model, task)
 

@@ -16,15 +16,19 @@ class Examples:
     """Arrays of shape (n, seq_len). targets[i, t] is the right output on reading inputs[i, t].
 
     `slices` holds facts about each scored position, such as the distance to its key.
-    Recall is reported for each of their values.
+    Recall is reported for each of their values. `weights` (n,) says how much each answer of a
+    row counts in the scores; by default all count the same.
     """
 
     inputs: Tokens
     targets: Tokens
     slices: dict[str, NDArray[np.integer]] = field(default_factory=dict)
+    weights: NDArray[np.floating] | None = None
 
 
 class Task(Protocol):
+    """A task whose validation and test data differ from training adds `sample_held_out`."""
+
     @property
     def vocab_size(self) -> int: ...
 

@@ -28,7 +28,8 @@ class Batch(NamedTuple):
 
 
 def draw(task: Task, split: str, n: int) -> Examples:
-    return task.sample(n, np.random.default_rng([STREAMS[split]]))
+    sample = task.sample if split == "train" else getattr(task, "sample_held_out", task.sample)
+    return sample(n, np.random.default_rng([STREAMS[split]]))
 
 
 def pack(examples: Examples) -> Batch:

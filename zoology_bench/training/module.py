@@ -20,7 +20,9 @@ class RecallModule(lightning.LightningModule):
     def __init__(self, model: Backbone, recipe: Recipe) -> None:
         super().__init__()
         self.model, self.recipe = model, recipe
-        self.auxiliary = [m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")]
+        self.auxiliary: list[Any] = [
+            m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
+        ]
 
     def training_step(self, batch: Batch) -> Tensor:
         hidden = self.model.hidden(batch.inputs, batch.at).flatten(0, 1)

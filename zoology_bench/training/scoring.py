@@ -48,4 +48,7 @@ def score(model: Backbone, examples: Examples) -> Score:
         values, group, counts = np.unique(facts, return_inverse=True, return_counts=True)
         recall = (np.bincount(group, correct) / counts).round(5)
         slices[name] = {"value": values.tolist(), "recall": recall.tolist(), "n": counts.tolist()}
-    return Score(float(correct.mean()), losses.double().mean().item(), slices)
+    rows = np.nonzero(examples.targets != IGNORE)[0]
+    weights = None if examples.weights is None else examples.weights[rows]
+    mean_loss = np.average(losses.double().numpy(), weights=weights)
+    return Score(float(np.average(correct, weights=weights)), float(mean_loss), slices)

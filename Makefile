@@ -30,7 +30,7 @@ gpu-check: $(READY)
 
 # Pins what is installed, without the local tag of a torch build.
 constraints: $(READY)
-	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable --all --exclude pip | sed 's/+.*//' > constraints.txt
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

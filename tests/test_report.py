@@ -112,12 +112,13 @@ def test_the_headline():
     }
     assert words.parameters["hyena"] == "not reached"
     assert words.parameters["base_conv"] == "40,960 (16.0x)"
-    assert words.parameters["memory"] == "at most 10,240 (at most 4.0x)"
-
-
-def test_a_multiple_of_an_attention_that_never_failed_is_a_lower_bound():
-    _, words = headline(run(), run("hyena", test=0.5), run("hyena", 32))
-    assert words.parameters["hyena"] == "10,240 (at least 4.0x)"
+    assert words["fell short at"].to_dict() == {
+        "attention": "640 (0.300)",
+        "base_conv": "10,240 (0.600)",
+        "hyena": "10,240 (0.500)",
+        "hybrid": "2,560 (0.700)",
+        "memory": "none smaller",
+    }
 
 
 def test_the_figures_plot_the_tables_numbers_with_both_levels():

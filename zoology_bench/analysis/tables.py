@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -38,7 +39,8 @@ def headline(cells: Sequence[Cell], threshold: float) -> Table:
     caption = (
         f"The smallest tested size whose mean test recall is at least {threshold:g}, and in "
         "brackets its multiple of attention's. "
-        '"At most" means that no smaller size was tested. Gap closed is (hybrid - convolution) / '
+        "Beside it, the tested size just below, with its recall: "
+        "the true size lies between the two. Gap closed is (hybrid - convolution) / "
         "(attention - convolution) in test recall, summed over the widths at which the best "
         f"convolution trails attention by more than {SMALLEST_GAP:g}."
     )
@@ -107,29 +109,26 @@ def _is_reference(cell: Cell) -> bool:
 
 
 def _fewest(line: Sequence[Cell], threshold: float) -> Row:
-    first = next((cell for cell in line if cell.test.mean >= threshold), None)
-    shown = first or max(line, key=lambda cell: cell.valid)
+    """The sizes on either side of the threshold: the true one lies between them."""
+    short = list(takewhile(lambda cell: cell.test.mean < threshold, line))
+    first = line[len(short)] if len(short) < len(line) else None
     sizes = ("d_model", "params_total", "params_non_embedding")
     return {
-        "task": shown.setting,
-        "model": shown.label,
+        "task": line[0].setting,
+        "model": line[0].label,
         "reached": first is not None,
-        "smallest_tested": first is line[0],
         **{key: first[key] if first else None for key in sizes},
-        "test_recall": shown.test.mean,
+        "test_recall": first.test.mean if first else None,
+        "short_params_total": short[-1]["params_total"] if short else None,
+        "short_test_recall": short[-1].test.mean if short else None,
     }
 
 
 def _multiples(row: Row, reference: Row | None) -> Row:
-    if not (reference and row["reached"]):
-        return {"multiple": None, "multiple_non_embedding": None, "multiple_is": ""}
-    # A count that is only an upper bound makes the ratio a bound too; two make it neither.
-    bound = {(True, False): "at most", (False, True): "at least", (True, True): "about"}
-    ends = row["smallest_tested"], reference["smallest_tested"]
+    counts = {"multiple": "params_total", "multiple_non_embedding": "params_non_embedding"}
     return {
-        "multiple": row["params_total"] / reference["params_total"],
-        "multiple_non_embedding": row["params_non_embedding"] / reference["params_non_embedding"],
-        "multiple_is": "" if row is reference else bound.get(ends, ""),
+        name: row[count] / reference[count] if reference and row["reached"] else None
+        for name, count in counts.items()
     }
 
 
@@ -147,15 +146,14 @@ def _gap_closed(line: Sequence[Cell], panel: Sequence[Cell]) -> Row:
 
 def _headline_words(row: Row) -> dict[str, str]:
     words = {"task": row["task"], "model": row["model"]}
-    bound = "at most " if row["smallest_tested"] else ""
     for name, count, multiple in (
         ("parameters", row["params_total"], row["multiple"]),
         ("non-embedding", row["params_non_embedding"], row["multiple_non_embedding"]),
     ):
-        words[name] = f"{bound}{count:,}" if row["reached"] else "not reached"
-        if multiple:
-            words[name] += f" ({row['multiple_is']} {multiple:,.1f}x)".replace("( ", "(")
-    words["recall"] = f"{row['test_recall']:.3f}"
+        words[name] = f"{count:,}" if row["reached"] else "not reached"
+        words[name] += f" ({multiple:,.1f}x)" if multiple else ""
+    short = "{short_params_total:,} ({short_test_recall:.3f})"
+    words["fell short at"] = short.format_map(row) if row["short_params_total"] else "none smaller"
     words["gap closed"] = "" if row["gap_closed"] is None else f"{row['gap_closed']:.0%}"
     return words
 

@@ -39,21 +39,25 @@ class Optimizer(torch.optim.Optimizer):
         super().__init__(parameter_groups(model, recipe), {})
         betas = 0.9, recipe.beta2
         fused = not any(weight.is_complex() for weight in model.parameters())
-        dense, sparse = ([g for g in self.param_groups if g["sparse"] == s] for s in (False, True))
-        # The parts share our groups, so a scheduler reaches them.
+        dense, sparse = self._groups()
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(dense, betas=betas, fused=fused)
         ]
         if sparse:
             self.parts.append(torch.optim.SparseAdam(sparse, betas=betas))
-        for part in self.parts:
-            part.state = self.state
         for weight in (weight for group in sparse for weight in group["params"]):
             weight.sparse_grad = True  # mixers stay dense for other optimisers
 
+    def _groups(self) -> list[list[dict[str, Any]]]:
+        return [[g for g in self.param_groups if g["sparse"] == kind] for kind in (False, True)]
+
     def step(self, closure: Any = None) -> Any:
         loss = closure() if closure else None
-        for part in self.parts:
+        for part, groups in zip(self.parts, self._groups(), strict=False):
+            part.param_groups, part.state = (
+                groups,
+                self.state,
+            )  # what is scheduled, saved and loaded
             part.step()
         return loss
 

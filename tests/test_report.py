@@ -85,7 +85,14 @@ def test_a_diverged_seed_counts_as_zero_and_a_failed_one_is_left_out():
 
 @pytest.mark.parametrize(
     "difference",
-    [{"task.seq_len": 32}, {"train.steps": 9}, {"code": "b"}, {"causal": False}, {"model.x": 1}],
+    [
+        {"task.seq_len": 32},
+        {"train.steps": 9},
+        {"code": "b"},
+        {"backend": "fla-core"},
+        {"causal": False},
+        {"model.x": 1},
+    ],
 )
 def test_runs_that_differ_in_anything_else_are_neither_pooled_nor_named_alike(difference):
     first, second = make_cells([run(), run(seed=1, **difference)])
@@ -121,6 +128,38 @@ def test_the_headline():
     }
 
 
+def test_the_gap_is_measured_between_equal_budgets():
+    longer = run("hyena", test=0.9, **{"train.steps": 9000})
+    numbers, _ = headline(run(), run("hyena", test=0.2), longer, run("hybrid", test=0.6))
+    assert numbers.gap_closed.dropna().tolist() == [pytest.approx(0.5)]
+
+
+def test_a_setting_that_follows_the_width_does_not_split_a_line():
+    cells = make_cells(run("gru", d, **{"model.mixers.gru.hidden": 2 * d}) for d in (8, 16))
+    assert [cell.label for cell in cells] == ["gru", "gru"]
+
+
+def test_a_stack_too_shallow_for_its_name_says_so():
+    shallow = {"model.n_layers": 1, "model.sequence": "conv,attention", "layers": "conv"}
+    assert make_cells([run("hybrid", **shallow)])[0].label == "hybrid [only conv]"
+
+
+def test_a_diverged_seed_counts_as_zero_on_other_settings_too():
+    evaluated = run(evaluations=[{"task.seq_len": 32, "test_recall": 0.8}])
+    table = tables.evaluations(make_cells([evaluated, run(seed=1, status="diverged")]))
+    assert table.numbers.test_recall.tolist() == [0.4]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"slices": None}, {"slices": {"x": {"value": [1]}}}, {"valid_loss": "low"}, {"model.x": []}],
+)
+def test_a_record_with_a_malformed_part_is_skipped(damage):
+    store(run(), run(seed=1, **damage))
+    with pytest.warns(UserWarning, match="m-t-1"):
+        assert load_results("runs").seed.tolist() == [0]
+
+
 def test_the_figures_plot_the_tables_numbers_with_both_levels():
     by_name = {c.name: c for c in charts(make_cells([run(d=16, test=0.5), run(d=32, test=0.75)]))}
     chart = by_name["recall_vs_params"]
@@ -152,6 +191,7 @@ def test_the_report_flags_what_a_reader_must_know_and_its_pack_reports_the_same(
     write("runs/from-later-1/result.json", json.dumps(run(format=99)))
     write("runs/not-run-1/config.yaml", "model: {}")
     done = cli("report", "runs")
+    shutil.copytree("runs/report", "runs/figures")
     assert done.code == 0
     for flag in (
         "2 is the highest",

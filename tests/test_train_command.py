@@ -81,7 +81,7 @@ def test_trainer_settings_reach_lightning(cli):
     for index, choice in enumerate(choices):
         assert cli("train", *TINY, "model=memory", f"sweep={index}", *choice).code == 0
     assert len({record["test_loss"] for record in results()}) == 4
-    assert [record["steps"] for record in results()] == [4, 4, 4, 2]
+    assert [(r["steps"], r["train.steps"]) for r in results()] == [(4, 4)] * 3 + [(2, 2)]
 
 
 @pytest.mark.parametrize("counts", ["total", "non_embedding"])
@@ -110,6 +110,8 @@ def test_a_parameter_budget_gives_the_nearest_valid_width(cli, counts):
         ("model.mixers.attention.heads=2", "Did you mean 'model.mixers.attention.n_heads'?"),
         ("model.mixers.atention.n_heads=2", "Did you mean 'model.mixers.attention'?"),
         ("model.mixers.attention.d_model=8", "comes from the harness"),
+        ("model.mixers.mlp.expnd=2", "Did you mean 'model.mixers.mlp.expand'?"),
+        ("experiment=zoology_fig2", "has no entry for task.seq_len=16"),
         ("model.channel=swigl", "Did you mean 'swiglu'?"),
         ("trainer.precison=16", "Did you mean 'trainer.precision'?"),
         ("trainer.precision=17", "trainer.precision"),

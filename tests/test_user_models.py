@@ -52,6 +52,48 @@ def test_a_faulty_mixer_is_refused_by_name_before_training(cli, user_mixer, forw
     assert not Path("runs").exists()
 
 
+@pytest.mark.parametrize(("length", "position"), [(64, 40), (64, 59), (192, 63), (1024, 511)])
+def test_a_leak_at_one_position_is_found(cli, user_mixer, length, position):
+    user_mixer(f"self.w(x + (torch.arange(x.shape[1]) == {position})[:, None] * x.roll(-1, 1))")
+    assert "sees the future" in cli("check", *MINE, f"task.seq_len={length}").err
+
+
+@pytest.mark.parametrize(
+    ("setup", "forward"),
+    [
+        ("self.m = nn.Parameter(torch.ones(max_len, max_len).tril(), False)", "self.m @ x"),
+        ("self.n = nn.Parameter(torch.tensor(1), False); self.state_size = 16", "self.n * x"),
+        ("self.g = nn.Parameter(torch.full([d_model], 0.99))", "(1 - self.g**2).sqrt() * x"),
+        ("nn.utils.parametrizations.spectral_norm(self.w)", "self.w(x)"),
+        ("import random; self.toss = random.random", "self.w(x) * self.toss()"),
+        ("pass", "self.w(x).unflatten(1, (-1, 48)).cumsum(2).flatten(1, 2)"),
+    ],
+)
+def test_unusual_but_sound_mixers_pass(cli, user_mixer, setup, forward):
+    source = user_mixer(forward)
+    source.write_text(source.read_text().replace("self.zero = ", f"{setup}; self.zero = "))
+    assert cli("check", *MINE, "task.seq_len=144").err == ""
+
+
+def test_kwargs_that_are_never_read_do_not_swallow_a_misspelt_setting(cli, user_mixer):
+    source = user_mixer(CAUSAL)
+    source.write_text(source.read_text().replace("= 1.0)", "= 1.0, **kwargs)"))
+    assert "'model.mixers.mine.scale'?" in cli("check", *MINE, "model.mixers.mine.scael=2").err
+
+
+def test_a_new_family_reaches_a_finished_run(cli):
+    cli("train", *TINY)
+    assert "Reusing" in cli("train", *TINY, "model.family=hybrid").out
+    assert results()[0]["family"] == "hybrid"
+
+
+def test_a_budget_keeps_the_usual_heads_and_finds_the_nearest_count():
+    task = load_task("mqar", vocab_size=16, seq_len=16)
+    model = load_model("nsa", task, param_budget=20_000, budget_counts="non_embedding")
+    counts = [load_model("nsa", task, d_model=d).count_parameters()[1] for d in (12, 14, 16, 18)]
+    assert model.count_parameters()[1] == min(counts, key=lambda count: abs(count - 20_000))
+
+
 def test_dropout_is_not_mistaken_for_a_leak(cli):
     done = cli("check", "model.mixers.attention.dropout=0.5")
     assert done.code == 0 and "causality" in done.out
@@ -73,7 +115,7 @@ def test_a_declared_non_causal_model_trains_and_is_marked_everywhere(cli, user_m
 def test_editing_anything_that_a_mixer_imports_changes_the_fingerprint():
     write("pkg/__init__.py", "")
     write("pkg/mixer.py", "from .parts import size\nfrom torch.nn import Identity as Mine")
-    files = [write("pkg/parts.py", "import helper\nsize = 1"), write("helper.py", "")]
+    files = [write("pkg/parts.py", "import wave\nsize = 1"), write("wave.py", "")]
     unrelated = write("pkg/unused.py", "")
     code = """if True:
         from pathlib import Path
@@ -127,4 +169,4 @@ def test_the_python_api_works_inside_another_hydra_application():
         task = load_task("mqar", seq_len=128, num_pairs=8)
         model = load_model("hyena", task, d_model=8, mixers={"hyena": {"taps": 5}})
         assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
-    assert (task.seq_len, model.layers[0].mixer.convs[0].kernel.shape) == (128, (5, 8))
+    assert (task.seq_len, model.layers[0].mixer.convs[0].weight.shape) == (128, (8, 1, 5))

@@ -43,8 +43,9 @@ class Layer(nn.Module):
     def state_size(self, length: int) -> int | None:
         parts = [part for part in (self.before, self.mixer) if part is not None]
         stateful = [part for part in parts if not getattr(part, "positionwise", False)]
-        sizes = [getattr(part, "state_size", lambda _: None)(length) for part in stateful]
-        return None if None in sizes else int(sum(filter(None, sizes)))
+        methods = [getattr(part, "state_size", None) for part in stateful]
+        known = [method(length) for method in methods if callable(method)]
+        return int(sum(known)) if len(known) == len(methods) else None
 
 
 class Backbone(nn.Module):

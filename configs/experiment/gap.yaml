@@ -10,6 +10,7 @@ train:
 grid:
   train.lr: [3e-3, 1e-2, 3e-2]
   seed: [0, 1, 2]
+  model.d_model: [8, 16, 32, 64]
   models:
-    - {model: [attention, hybrid, mamba2, memory], model.d_model: [8, 16, 32, 64]}
+    - {model: [attention, hybrid, mamba2, memory]}
     - {model: [base_conv, hyena], model.d_model: [16, 32, 64, 128]}

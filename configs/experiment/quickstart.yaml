@@ -9,6 +9,7 @@ train:
   valid_every: 200
 grid:
   train.lr: [3e-3, 1e-2]
+  model.d_model: [8, 16, 32, 64]
   models:
-    - {model: attention, model.d_model: [8, 16, 32, 64]}
+    - {model: attention}
     - {model: [base_conv, hyena], model.d_model: [16, 32, 64, 128]}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from operator import itemgetter
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +18,8 @@ Key = TypeVar("Key", bound=Hashable)
 Identity = tuple[tuple[str, Any], ...]
 
 SIZE_KEYS = ("d_model", "params_total", "params_non_embedding", "model.param_budget")
-NAME_KEYS = ("model", "task", "causal", "code")
+NAME_KEYS = ("model", "task", "causal", "backend", "code")
+TRAINING = ("train.", "trainer.")
 
 
 class Estimate(NamedTuple):
@@ -63,6 +65,28 @@ class Cell:
         """Which end of the learning rates the best one is at, if either."""
         ends = {min(self.by_lr): "lowest", max(self.by_lr): "highest"}
         return ends.get(self.lr, "") if len(ends) == 2 else ""
+
+    @property
+    def size(self) -> tuple[str, int]:
+        """What it is matched with other architectures on: its parameter budget, or its width."""
+        budget = self["model.param_budget"]
+        return ("{:,} parameters", budget) if budget else ("width {}", self["d_model"])
+
+    @property
+    def training(self) -> Identity:
+        return tuple(item for item in identity(self.runs[0]) if item[0].startswith(TRAINING))
+
+    def scores(self, *, with_own: bool = False) -> list[Record]:
+        """Each run's evaluations, once per setting. A diverged run scores 0 on all of them."""
+        found = []
+        for run in (run for run in self.runs if run["status"] == "finished"):
+            items = [*run.get("evaluations", []), *[run] * with_own]
+            found.append({task_settings(item | {"task": ""}): item for item in items})
+        settings = {key: item for scored in found for key, item in scored.items()}
+        zeros = [item | {"test_recall": 0.0} for item in settings.values()]
+        return [item for scored in found for item in scored.values()] + zeros * self.count(
+            "diverged"
+        )
 
     def count(self, what: str) -> int:
         return sum(what in (run.get("outcome"), run["status"]) for run in self.runs)
@@ -135,14 +159,28 @@ def describe(name: str, settings: Mapping[str, Any], keys: Iterable[str]) -> str
 
 def _label(panel: list[Cell], setting: str) -> None:
     """A label names what sets a line apart: from its namesakes, and in training from all."""
-    rows = [{k: v for k, v in identity(cell.runs[0]) if k not in SIZE_KEYS} for cell in panel]
-    training = [key for key in varying(rows) if key.startswith(("train.", "trainer."))]
-    own = {name: varying(same) for name, same in group(rows, lambda row: row["model"]).items()}
+    rows = [dict(identity(cell.runs[0])) for cell in panel]
+    training = [key for key in varying(rows) if key.startswith(TRAINING)]
+    own = {
+        name: [key for key in varying(same) if key != "causal" and not _follows_width(key, same)]
+        for name, same in group(rows, lambda row: row["model"]).items()
+    }
     for cell, row in zip(panel, rows, strict=True):
-        keys = [key for key in own[row["model"]] if key != "causal"]
-        cell.label = describe(row["model"], row, keys + training)
+        cell.label = describe(row["model"], row, own[row["model"]] + training)
+        if row.get("model.n_layers", 1) < len(row.get("model.sequence", "").split(",")):
+            cell.label += f" [only {cell['layers']}]"  # too shallow to be what its name says
         cell.label += " [non-causal]" if row.get("causal") is False else ""
         cell.setting = setting
+
+
+def _follows_width(key: str, rows: Sequence[Mapping[str, Any]]) -> bool:
+    """A size, or a mixer's setting such as `hidden: ${model.d_model}`: one line holds all."""
+    if key in SIZE_KEYS:
+        return True
+    if key == "backend":  # a kernel takes only some head sizes
+        return all(key not in varying(same) for same in group(rows, itemgetter("d_model")).values())
+    numeric = key.startswith("model.mixers.") and all(type(row.get(key)) is int for row in rows)
+    return numeric and len({row[key] / row["d_model"] for row in rows}) == 1
 
 
 def _order(cell: Cell) -> tuple[Any, ...]:

@@ -84,13 +84,8 @@ def _by_size(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
 
 def _widths(cells: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
     """A panel per task and size. Runs with a parameter budget are matched on that."""
-
-    def size_of(cell: Cell) -> tuple[str, int]:
-        budget = cell["model.param_budget"]
-        return ("{:,} parameters", budget) if budget else ("width {}", cell["d_model"])
-
     for setting, panel in group(cells, lambda cell: cell.setting).items():
-        for (form, size), same in sorted(group(panel, size_of).items()):
+        for (form, size), same in sorted(group(panel, lambda cell: cell.size).items()):
             yield f"{setting}\n{form.format(size)}", same
 
 
@@ -144,7 +139,7 @@ def _unseen(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
         return tuple(item for item in task_settings(scored[1]) if item[0] not in (key, "task"))
 
     for title, same in _widths([c for c in cells if any(r.get("evaluations") for r in c.runs)]):
-        scored = [(cell, item) for cell in same for run in cell.runs for item in _scores(run)]
+        scored = [(cell, item) for cell in same for item in cell.scores(with_own=True)]
         for panel in group(scored, others).values():
             if all(item.get(key) == cell[key] for cell, item in panel):
                 continue
@@ -159,9 +154,3 @@ def _unseen(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
             cell, item = panel[0]
             changed = [name for name, value in others(panel[0]) if cell[name] != value]
             yield Panel(describe(f"trained on {title}", item, changed), lines, levels)
-
-
-def _scores(run: Record) -> list[Record]:
-    """A run's own test score and its evaluations, each setting once."""
-    scores = [*run.get("evaluations", []), run] if run["status"] == "finished" else []
-    return list({task_settings(s | {"task": ""}): s for s in scores}.values())

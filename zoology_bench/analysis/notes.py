@@ -6,7 +6,7 @@ from zoology_bench.analysis.cells import Cell, group
 from zoology_bench.analysis.results import Results
 
 
-def cautions(results: Results, cells: Sequence[Cell]) -> dict[str, list[str]]:
+def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[str, list[str]]:
     """Each kind of caution, with the runs or cells that it applies to."""
     several_tasks = len({cell.setting for cell in cells}) > 1
 
@@ -35,6 +35,11 @@ def cautions(results: Results, cells: Sequence[Cell]) -> dict[str, list[str]]:
             f"{name(cell)}: {cell.count('improving')} of {len(cell.runs)} seeds"
             for cell in cells
             if cell.count("improving")
+        ],
+        "Reached the threshold on validation data but not on test data": [
+            f"{name(cell)}: {cell.test.mean:.4f}"
+            for cell in cells
+            if cell.valid >= threshold > cell.test.mean
         ],
         "Run with several versions of the code, which are kept apart": list(
             dict.fromkeys(line[0]["model"] for line in lines if len({c["code"] for c in line}) > 1)

@@ -14,7 +14,7 @@ from zoology_bench.analysis import drawing, formats, tables
 from zoology_bench.analysis.cells import make_cells
 from zoology_bench.analysis.charts import charts
 from zoology_bench.analysis.notes import cautions
-from zoology_bench.analysis.results import PACK, REPORT, pack, read_results
+from zoology_bench.analysis.results import PACK, PAGE, REPORT, pack, read_results
 from zoology_bench.errors import require, unknown
 from zoology_bench.runs.record import SHORT_NAMES, Record
 from zoology_bench.training.outcome import SOLVED
@@ -42,10 +42,9 @@ def write_report(
     require(bool(results.records), f"No readable run records in {root}.{damage}")
     results.records = _matching(results.records, only or {})
     cells = make_cells(results.records)
-    notes = cautions(results, cells)
+    notes = cautions(results, cells, threshold)
     out = out or root / REPORT
     out.mkdir(parents=True, exist_ok=True)
-    (out / PACK).write_text(pack(results.records), encoding="utf-8")
 
     # A table or figure that has nothing to show must not survive from an earlier report.
     made = []
@@ -82,8 +81,9 @@ def write_report(
         figures=figures,
         by_task=formats.by_task,
     )
-    (out / "index.html").write_text(page, encoding="utf-8")
-    return Report(out / "index.html", made, notes)
+    (out / PAGE).write_text(page, encoding="utf-8")
+    (out / PACK).write_text(pack(results.records), encoding="utf-8")
+    return Report(out / PAGE, made, notes)
 
 
 def _matching(records: list[Record], only: Mapping[str, Sequence[Any]]) -> list[Record]:

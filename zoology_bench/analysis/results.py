@@ -13,7 +13,7 @@ import pandas as pd
 from zoology_bench.errors import one_line, require
 from zoology_bench.runs.record import Record, RunFolder, parse_record
 
-REPORT = "report"  # its copy of the records is not read again
+REPORT, PAGE = "report", "index.html"
 PACK = "records.jsonl"  # records, each with its curve and evaluations: what results/ keeps
 
 
@@ -35,6 +35,7 @@ def load_results(directory: str | Path) -> pd.DataFrame:
 def read_results(root: Path) -> Results:
     require(root.is_dir(), f"{root} is not a folder.")
     results = Results()
+    copies = []  # a report's own pack repeats its runs, and outlives those that are deleted
     for path, children, files in os.walk(root):
         folder = RunFolder(Path(path))
         if folder.result.name in files:
@@ -42,11 +43,15 @@ def read_results(root: Path) -> Results:
         elif folder.config.name in files and folder.path.name.count("-") >= 2:
             results.missing.append(path)
         else:
-            if PACK in files and (folder.path == root or folder.path.name != REPORT):
+            if PACK in files and PAGE in files:
+                copies.append(folder.path / PACK)
+            elif PACK in files:
                 _read_pack(folder.path / PACK, results)
             children.sort()
             continue
         children.clear()
+    if root / PACK in copies and not results.records:
+        _read_pack(root / PACK, results)
     return results
 
 

@@ -86,8 +86,7 @@ def evaluations(cells: Sequence[Cell]) -> Table:
     numbers, words = [], []
     for cell in cells:
         trained = dict(task_settings(cell.runs[0]))
-        scored = (item for run in cell.runs for item in run.get("evaluations", []))
-        for settings, items in group(scored, task_settings).items():
+        for settings, items in group(cell.scores(), task_settings).items():
             changed = [key for key, value in settings if trained.get(key) != value]
             recall = estimate([item["test_recall"] for item in items])
             row = {
@@ -135,7 +134,8 @@ def _multiples(row: Row, reference: Row | None) -> Row:
 def _gap_closed(line: Sequence[Cell], panel: Sequence[Cell]) -> Row:
     closed = gap = 0.0
     for hybrid in line if line[0]["family"] == "hybrid" else []:
-        peers = [c for c in panel if c["d_model"] == hybrid["d_model"] and c["causal"] is not False]
+        alike = (c for c in panel if (c.size, c.training) == (hybrid.size, hybrid.training))
+        peers = [cell for cell in alike if cell["causal"] is not False]
         sides = filter(_is_reference, peers), (c for c in peers if c["family"] == "convolution")
         top, bottom = (max(side, key=lambda cell: cell.valid, default=None) for side in sides)
         if top and bottom and top.test.mean - bottom.test.mean > SMALLEST_GAP:

@@ -34,7 +34,7 @@ def run(planned: Run, *, dry: bool) -> int:
         print_facts(size_facts(planned.size) | {"folder": folder.path})
         console.print("\n" + yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
         return 0
-    if record := folder.kept_result():
+    if record := planned.reuse():
         console.print("Reusing the finished run: neither its config nor its code has changed.")
     else:
         prepare([planned])

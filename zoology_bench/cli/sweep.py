@@ -23,7 +23,7 @@ def run(planning: Iterable[Run], points: int, launcher: Sequence[str], *, dry: b
         all(run.folder.path.parent == sweep for run in runs),
         "A sweep has one folder: runs_dir and sweep cannot vary.",
     )
-    todo = [run for run in runs if not run.folder.kept_result()]
+    todo = [run for run in runs if not (run.folder.kept_result() if dry else run.reuse())]
     if dry:
         _print_grid(runs, todo)
     console.print(

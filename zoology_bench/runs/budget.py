@@ -1,9 +1,12 @@
 """The valid width whose parameter count is nearest to a budget."""
 
+import operator
 from collections.abc import Callable
 from functools import cache
 
-from zoology_bench.errors import InputError, require
+import torch
+
+from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.runs.build import build_model
 from zoology_bench.runs.limits import PARAMETER_BYTES, require_fits
 from zoology_bench.runs.schema import Config
@@ -20,15 +23,26 @@ def nearest_width(model_at: Callable[[int], Config], task: Task) -> int:
     refusals = []
 
     @cache
+    def size(width: int) -> tuple[int, int] | None:
+        """Parameters and state; None if the mixers refuse the width."""
+        try:
+            built = build_model(model_at(width), task)
+            with torch.no_grad():
+                built.hidden(torch.zeros(2, task.seq_len, dtype=torch.long))
+        except Exception as error:
+            refusals.append(one_line(error))
+            return None
+        total, non_embedding = built.count_parameters()
+        count = total if model["budget_counts"] == "total" else non_embedding
+        return count, built.state_bytes(task.seq_len) or 0
+
     def first_valid(start: int) -> tuple[int, int]:
-        """The first width from `start` on that the mixers accept, and its count."""
+        """The first valid width from `start` on, and its count."""
         for width in range(start, start + SPARSEST):
-            try:
-                total, non_embedding = build_model(model_at(width), task).count_parameters()
-                return width, total if model["budget_counts"] == "total" else non_embedding
-            except InputError as error:
-                refusals.append(error)
-        raise refusals[-1]
+            # Larger than at the next width, a model has changed shape: its heads do not fit.
+            if (here := size(width)) and all(map(operator.le, here, size(width + 1) or here)):
+                return width, here[0]
+        raise InputError(f"{model['name']} accepts no width from {start} on: {refusals[-1]}")
 
     low, high = 1, 1
     while first_valid(high)[1] < budget:

@@ -57,7 +57,7 @@ class Catalog:
                 f"{path}: the {group} name '{path.stem}' is taken by {taken.path}. Rename the file."
             )
         node = read_yaml(path)
-        description = str(node.pop("description", ""))
+        description = str(node.pop("description", None) or "")
         if group in ("model", "task"):
             node.setdefault("name", path.stem)  # never a parent's name, through `defaults`
         if group == "model":

@@ -17,17 +17,21 @@ from zoology_bench.tasks.base import Task
 from zoology_bench.training.machine import seeded
 
 TOLERANCE = 2e-5  # of the largest output; an FFT's rounding spreads about 1e-6 everywhere
-PROBE_TOKENS = 2048
+PROBE_TOKENS = 4096
 SHORT = 128  # the longest input where the length does not matter
 
 
-def probe_lengths(max_len: int) -> list[int]:
-    return sorted({min(7, max_len), min(max_len // 2 + 1, 257), max_len})
+def short_length(model: Backbone, task: Task) -> int:
+    """A cheap length for probes, unless a mixer takes only some lengths, such as whole chunks."""
+    length = min(task.seq_len, SHORT)
+    return length if all(_takes(layer, task, length) for layer in model.layers) else task.seq_len
 
 
 def check_gradients(model: Backbone, task: Task) -> None:
+    length = short_length(model, task)
+
     def probe(layer: Layer) -> None:
-        x, tokens = _inputs(layer, task, 2, min(task.seq_len, SHORT))
+        x, tokens = _inputs(layer, task, 2, length)
         y = _run(layer, x.requires_grad_(), tokens)
         require(y.requires_grad, "passes no gradient back.")
         y.backward(torch.randn_like(y))
@@ -44,8 +48,8 @@ def check_outputs(model: Backbone, task: Task, *, causal: bool = True) -> None:
     """Spoils the weights, so pass a model built for the purpose."""
     with seeded(), model.head.device:
         # A gate or projection that starts at zero would hide a leak until training opens it.
-        for weight in model.parameters():
-            weight.add_(0.05 * torch.randn_like(weight))
+        for weight in (weight for weight in model.parameters() if weight.requires_grad):
+            weight.add_(0.05 * torch.randn_like(weight) * (weight.abs() < 1e-3))
         _each_layer(model, partial(_check_layer, task=task, causal=causal))
         _check_shortcut(model, task)
 
@@ -66,10 +70,24 @@ def _inputs(layer: Layer, task: Task, rows: int, length: int) -> tuple[Tensor, T
     return torch.randn(rows, length, *layer.norm.normalized_shape), tokens
 
 
+@torch.no_grad()
+def _takes(layer: Layer, task: Task, length: int) -> bool:
+    try:
+        with seeded(), layer.norm.weight.device:
+            layer.mix(*_inputs(layer, task, 1, length))
+    except Exception:
+        return False  # if it fails at the task's own length too, that is reported there
+    return True
+
+
 def _run(layer: Layer, x: Tensor, tokens: Tensor) -> Tensor:
-    """Every call meets the same dropout."""
+    """Every call meets the same dropout, and the same running statistics."""
+    buffers = {name: buffer.clone() for name, buffer in layer.named_buffers()}
     with seeded():
         y = layer.mix(x.clone(), tokens)
+    for name, buffer in layer.named_buffers() if not x.requires_grad else []:
+        if name in buffers and buffers[name].shape == buffer.shape:
+            buffer.copy_(buffers[name])
     got = tuple(y.shape) if isinstance(y, Tensor) else f"a {type(y).__name__}"
     require(got == tuple(x.shape), f"returns {got} for an input of shape {tuple(x.shape)}.")
     require(bool(y.isfinite().all()), "returns values that are not finite.")
@@ -77,39 +95,39 @@ def _run(layer: Layer, x: Tensor, tokens: Tensor) -> Tensor:
 
 
 def _check_layer(layer: Layer, task: Task, causal: bool) -> None:
-    for mode, length in product(("train", "eval"), probe_lengths(task.seq_len)):
+    shorter = {7, min(task.seq_len // 2 + 1, 257)}
+    lengths = [n for n in sorted(shorter) if n < task.seq_len and _takes(layer, task, n)]
+    for mode, length in product(("train", "eval"), [*lengths, task.seq_len]):
         layer.train(mode == "train")
         where = f"at length {length} in {mode} mode"
-        rows = max(2, min(length, PROBE_TOKENS // length))
-        moves = _sensitivity(layer, task, rows, length)
-        even = (torch.arange(rows) % 2 == 0)[:, None].expand(rows, length)
-        require(not moves(even), f"mixes the rows of a batch {where}.")
-        # Each row is cut at a place of its own; the first, just before its last token.
-        cuts = torch.randperm(length).repeat(2)[:rows, None] + 1
-        cuts[0] = length - 1
+        first_row = torch.tensor([[True], [False]]).expand(2, length)
+        require(not _moves(layer, task, first_row), f"mixes the rows of a batch {where}.")
         require(
-            not (causal and moves(torch.arange(length) < cuts)),
+            not (causal and _moves(layer, task, torch.arange(length) < _cuts(length)[:, None])),
             f"sees the future {where}. If that is meant, put `causal: false` in its YAML.",
         )
 
 
-def _sensitivity(layer: Layer, task: Task, rows: int, length: int) -> Callable[[Tensor], bool]:
-    """A test: does an output move where its input is kept and all other inputs are replaced?"""
-    (x, tokens), (other_x, other_tokens) = (_inputs(layer, task, rows, length) for _ in range(2))
+def _cuts(length: int) -> Tensor:
+    """Where to part past from future, a row each. If not everywhere: the last token, the
+    roundest positions, which is where chunks end, and some at random."""
+    rows = max(8, PROBE_TOKENS // length)
+    cuts = (torch.randperm(max(1, length - 1)) + 1).tolist()
+    roundest = sorted(cuts, key=lambda cut: -(cut & -cut))[: rows // 2]
+    return torch.tensor([*dict.fromkeys([max(cuts), *roundest, *cuts])][:rows])
+
+
+def _moves(layer: Layer, task: Task, keep: Tensor) -> bool:
+    """Does an output move where its input is kept and all other inputs are replaced?"""
+    (x, tokens), (other_x, other_tokens) = (_inputs(layer, task, *keep.shape) for _ in range(2))
     y = _run(layer, x, tokens)
-
-    def moves(keep: Tensor) -> bool:
-        changed = _run(
-            layer, x.where(keep[..., None], 2 * other_x), tokens.where(keep, other_tokens)
-        )
-        return bool(((changed - y).abs().amax(-1)[keep] > TOLERANCE * y.abs().max()).any())
-
-    return moves
+    changed = _run(layer, x.where(keep[..., None], 2 * other_x), tokens.where(keep, other_tokens))
+    return bool(((changed - y).abs().amax(-1)[keep] > TOLERANCE * y.abs().max()).any())
 
 
 def _check_shortcut(model: Backbone, task: Task) -> None:
     """Training computes the last layers at the scored positions only."""
-    length = min(task.seq_len, SHORT)
+    length = short_length(model, task)
     tokens, at = torch.randint(task.vocab_size, (2, length)), torch.randint(length, (2, 3))
     outputs = []
     for picks in (None, at):

@@ -8,7 +8,7 @@ import ast
 import hashlib
 import json
 import platform
-import sys
+import sysconfig
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
@@ -16,6 +16,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
+from zoology_bench.ops.backend import DISTRIBUTIONS, installed
 from zoology_bench.runs.bind import locate
 from zoology_bench.runs.schema import Config, without
 
@@ -37,6 +38,7 @@ def code_fingerprint(config: Config) -> str:
 @cache
 def versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in LIBRARIES}
+    libraries |= {name: _installed_version(name) for name in DISTRIBUTIONS if installed(name)}
     return libraries | {"python": platform.python_version()}
 
 
@@ -59,15 +61,18 @@ def _code_fingerprint(targets: frozenset[str]) -> str:
     pending = [ENTRY_POINT, *(t for t in targets if not t.startswith(f"{OURS}."))]
     pending += [locate({"_target_": target}, target).__module__ for target in targets]
     packages = {name.split(".")[0] for name in pending}
-    found = {name: versions()[name] for name in LIBRARIES}
+    found = {name: version for name, version in versions().items() if name != "python"}
     while pending:
         module = pending.pop()
         package = module.split(".")[0]
-        if module in found or package in LIBRARIES or package in sys.stdlib_module_names:
+        if module in found or package in LIBRARIES:
             continue
         path = _source_file(module)
         found[module] = ""
-        if path and package not in packages and {"site-packages", "dist-packages"} & {*path.parts}:
+        is_library = path and {"site-packages", "dist-packages"} & {*path.parts}
+        if path and not is_library and path.is_relative_to(sysconfig.get_path("stdlib")):
+            continue
+        if is_library and package not in packages:
             found[module] = _installed_version(package)
         elif path:
             found[module], imports = _read(module, path)

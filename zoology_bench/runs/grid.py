@@ -37,7 +37,8 @@ def _expand(grid: Mapping[str, Any], fixed: Settings) -> list[Settings]:
         entries = [value for value in values if isinstance(value, dict) and value]
         if entries:
             require(entries == values, f"The grid axis '{key}' mixes values and tied entries.")
-            tied.append([point for e in entries for point in _entry(e, fixed)] or [{}])
+            picked = [point for entry in entries for point in _entry(entry, fixed)]
+            tied.append(picked or [_unlisted(key, entries, fixed)])
         elif key not in fixed:
             plain.append([{key: value} for value in values])
     unique = {repr(sorted(point.items())): point for point in _product(plain + tied)}
@@ -48,6 +49,18 @@ def _entry(entry: Mapping[str, Any], fixed: Settings) -> list[Settings]:
     key, axis = next(iter(entry.items()))
     values = axis if isinstance(axis, list) else [axis]
     return _expand(entry, fixed) if key not in fixed or fixed[key] in values else []
+
+
+def _unlisted(axis: str, entries: list[Settings], fixed: Settings) -> Settings:
+    """A value that no entry has must come with whatever all the entries tie to theirs."""
+    key = next(iter(entries[0]))
+    open_keys = [k for k in entries[0] if k not in fixed and all(k in e for e in entries)]
+    require(
+        not open_keys,
+        f"The grid axis '{axis}' has no entry for {key}={fixed.get(key)}. "
+        f"Pick one that it has, or also set {', '.join(open_keys)}.",
+    )
+    return {}
 
 
 def _product(axes: list[list[Settings]]) -> list[Settings]:

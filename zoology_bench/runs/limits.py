@@ -6,18 +6,19 @@ The figures are lower bounds, so that nothing that would fit is refused.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import psutil
 import torch
 from torch import nn
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.runs.check import short_length
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.recipe import Recipe
 
 PARAMETER_BYTES = 16  # a weight, its gradient and Adam's two moments
 TOKEN_BYTES = 28  # inputs, targets, a slice, and their packed copy
-PROBE_LENGTH = 128
 
 
 def capacity(device: str = "cpu") -> int:
@@ -57,16 +58,25 @@ def parameter_limit(task: Task, d_model: int, device: str) -> Iterator[None]:
 
 def step_bytes(model: Backbone, task: Task, recipe: Recipe, device: str) -> int:
     """Parameters, and what the backward pass keeps: measured on two short inputs, and scaled."""
-    length = min(task.seq_len, PROBE_LENGTH)
+    length = short_length(model, task)
+    trained = _training_length(task)
     try:
         per_row = saved_bytes(model, 2, length) - saved_bytes(model, 1, length)
     except Exception as error:
         raise InputError(f"The model cannot run on {length} tokens: {one_line(error)}") from error
-    needed = per_row * recipe.batch_size * task.seq_len // length
+    needed = per_row * recipe.batch_size * trained // length
     needed += PARAMETER_BYTES * model.count_parameters()[0]
     what = f"a step of train.batch_size={recipe.batch_size} at task.seq_len={task.seq_len}"
     require_fits(needed, what, device)
     return needed
+
+
+def _training_length(task: Task) -> int:
+    """At most `seq_len`: a mixture is tested on longer rows than it is trained on."""
+    try:
+        return int(task.sample(1, np.random.default_rng(0)).inputs.shape[1])
+    except Exception as error:
+        raise InputError(f"task: sampling fails with {one_line(error)}") from error
 
 
 def saved_bytes(model: Backbone, rows: int, length: int) -> int:

@@ -13,8 +13,9 @@ from zoology_bench.runs.build import build_task
 from zoology_bench.runs.compose import Composer
 from zoology_bench.runs.fingerprint import run_fingerprint
 from zoology_bench.runs.grid import Settings, describe_point, expand
+from zoology_bench.runs.limits import data_bytes
 from zoology_bench.runs.mirror import require_login
-from zoology_bench.runs.record import Record, RunFolder
+from zoology_bench.runs.record import Record, RunFolder, write_json
 from zoology_bench.runs.schema import Config, canonical, canonical_model
 from zoology_bench.runs.vet import vet
 from zoology_bench.training.recipe import Recipe
@@ -27,6 +28,14 @@ class Run:
     varied: Settings  # its place in the grid
     size: Record  # layers, parameters and state
     memory: int  # bytes, at the least
+
+    def reuse(self) -> Record | None:
+        """Its finished record, if any. The family is only a label, so it is brought up to date."""
+        record, family = self.folder.kept_result(), self.config["model"]["family"]
+        if record and record.get("family") != family:
+            record["family"] = family
+            write_json(self.folder.result, record)
+        return record
 
 
 def grid_points(composer: Composer, given: Mapping[str, list[Any]]) -> list[Settings]:
@@ -68,7 +77,9 @@ def _within_budget(config: Config, composer: Composer, point: Settings) -> Confi
 
     if not config["model"]["param_budget"]:
         return dict(config["model"])
-    return model_at(nearest_width(model_at, build_task(config["task"])))
+    task = build_task(config["task"])
+    data_bytes(task, config["train"]["test_examples"])
+    return model_at(nearest_width(model_at, task))
 
 
 def _folder(config: Config) -> RunFolder:

@@ -10,11 +10,15 @@ from pathlib import Path
 from typing import IO, Any
 
 import yaml
+from pydantic import TypeAdapter
 
 from zoology_bench.errors import InputError, require
 
 FORMAT = 1
 STATUSES = ("finished", "diverged", "failed")
+NESTED = ("slices", "curve", "evaluations")  # the last two in a report's pack only
+OPTIONAL_NUMBERS = ("valid_loss", "test_loss", "state_bytes", "chance", "guessing")
+SLICES = TypeAdapter(dict[str, dict[str, list[float]]])
 Record = dict[str, Any]
 
 # The settings that have a short column name in place of their dotted one.
@@ -118,7 +122,21 @@ def parse_record(text: bytes) -> Record:
             raise DamagedRecord(f"it has no valid {key}")
         if key.endswith("recall") and not 0 <= record[key] <= 1:
             raise DamagedRecord(f"its {key} is not between 0 and 1")
+    _check_optional(record)
     return record
+
+
+def _check_optional(record: Record) -> None:
+    for key, value in record.items():
+        if key not in NESTED and isinstance(value, list | dict):
+            raise DamagedRecord(f"its {key} is not a single value")
+        if key in OPTIONAL_NUMBERS and not isinstance(value, int | float | None):
+            raise DamagedRecord(f"its {key} is not a number")
+    try:
+        for columns in SLICES.validate_python(record.get("slices", {}), strict=True).values():
+            list(zip(columns["value"], columns["recall"], columns["n"], strict=True))
+    except (ValueError, KeyError) as error:
+        raise DamagedRecord("its slices are malformed") from error
 
 
 def write_json(path: Path, record: Record) -> None:

@@ -63,6 +63,8 @@ def canonical(config: Config) -> Config:
     config = bind(RunSettings, config, "")
     config["model"] = canonical_model(config["model"])
     config["task"] = canonical_task(config["task"])
+    if "max_steps" in config["trainer"]:  # the schedule has to know it too
+        config["train"]["steps"] = config["trainer"].pop("max_steps")
     config["train"] = bind(Recipe, config["train"], "train")
     config["logger"] = bind(LoggerSettings, config["logger"], "logger")
     return config
@@ -87,7 +89,8 @@ def canonical_model(model: Config) -> Config:
             raise unknown(f"mixer in model.{role}:", name, [NO_MIXER, *defined])
     used = [name for name in model["sequence"] + model["channel"] if name != NO_MIXER]
     require(bool(used), "model.sequence and model.channel name no mixer.")
-    model["mixers"] = {n: _bind_target(defined[n], f"model.mixers.{n}", SUPPLIED) for n in used}
+    bound = {n: _bind_target(s, f"model.mixers.{n}", SUPPLIED) for n, s in defined.items()}
+    model["mixers"] = {name: bound[name] for name in used}
     canon = model["canon"]
     canon = model["sequence"] if canon is True else [canon] if isinstance(canon, str) else canon
     for name in set(canon or []) - {NO_MIXER, *used}:

@@ -2,10 +2,12 @@
 
 import ctypes
 import platform
+import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -25,11 +27,16 @@ def device_name(device: torch.device) -> str:
 @contextmanager
 def seeded() -> Iterator[None]:
     """The same random numbers every time, and none taken from the stream outside."""
-    with torch.random.fork_rng(
-        [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    ):
-        torch.manual_seed(0)
-        yield
+    python, numpy = random.getstate(), np.random.get_state()
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(gpus):
+            for seed in (torch.manual_seed, random.seed, np.random.seed):
+                seed(0)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def tune_process() -> None:

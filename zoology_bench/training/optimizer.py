@@ -19,7 +19,9 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
         for name, settings in getattr(module, "optimizer_settings", dict)().items():
             for key in settings.keys() - SETTINGS:
                 raise unknown("optimiser setting", key, SETTINGS)
-            asked[module.get_parameter(name)] = settings
+            if name not in (weights := dict(module.named_parameters(remove_duplicate=False))):
+                raise unknown("parameter in optimizer_settings():", name, weights)
+            asked[weights[name]] = settings
     groups = defaultdict(list)
     for weight in model.parameters():
         own = asked.get(weight, {})

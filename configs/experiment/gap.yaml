@@ -4,7 +4,7 @@ task:
   seq_len: 16
   num_pairs: 4
 train:
-  steps: 5000
+  steps: 4000
   stop_at: 0.995
   valid_every: 200
 grid:

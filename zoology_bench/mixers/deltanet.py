@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import ConvHeads, HeadOutput, linear, split_heads
+from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import delta_rule
 from zoology_bench.ops.norm import normalise
 
@@ -41,8 +42,8 @@ class DeltaNet(nn.Module):
         beta = self.max_beta * self.beta(x).sigmoid()[..., None]
         return delta_rule(q, k, self.value(x), beta, log_decay)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.out(self.recall(x))
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
+        return self.out(take(self.recall(x), at))
 
     def state_size(self, length: int) -> int:
         buffers = sum(part.conv.state_size(length) for part in (self.query, self.key, self.value))

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.deltanet import DeltaNet
 from zoology_bench.mixers.layers import linear, step_bias
+from zoology_bench.ops.indexing import take
 
 
 class GatedDeltaNet(DeltaNet):
@@ -31,6 +32,7 @@ class GatedDeltaNet(DeltaNet):
         self.A_log = nn.Parameter(torch.empty(n_heads).uniform_(0.01, 16).log())
         self.gate = linear(d_model, math.prod(self.value_heads), init_std)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         log_a = -self.A_log.exp() * F.softplus(self.step(x) + self.dt_bias)
-        return self.out(self.recall(x, log_a[..., None]), F.silu(self.gate(x)))
+        o = self.recall(x, log_a[..., None])
+        return self.out(take(o, at), F.silu(self.gate(take(x, at))))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import HeadOutput, linear, low_rank, split_heads
+from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention
 
 
@@ -32,12 +33,12 @@ class GLA(nn.Module):
         self.gate = linear(d_model, d_model, init_std)
         self.out = HeadOutput(self.heads, d_model, n_layers, init_std)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         q, k, v, forget = (
             w(x).unflatten(-1, (self.heads[0], -1)) for w in (*self.qkv, self.forget)
         )
         o = decayed_linear_attention(q * self.key_dim**-0.5, k, v, F.logsigmoid(forget) / 16)
-        return self.out(o, F.silu(self.gate(x)))
+        return self.out(take(o, at), F.silu(self.gate(take(x, at))))
 
     def state_size(self, length: int) -> int:
         return self.key_dim * math.prod(self.heads)

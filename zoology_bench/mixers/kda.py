@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from zoology_bench.mixers.deltanet import DeltaNet
 from zoology_bench.mixers.layers import low_rank, step_bias
+from zoology_bench.ops.indexing import take
 
 
 class KDA(DeltaNet):
@@ -23,6 +24,7 @@ class KDA(DeltaNet):
         self.A_log = nn.Parameter(torch.empty(n_heads).uniform_(1, 16).log())
         self.gate = low_rank(d_model, rank, math.prod(self.value_heads), bias=True)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         dt = F.softplus(self.step(x) + self.dt_bias).unflatten(-1, self.heads)
-        return self.out(self.recall(x, -self.A_log.exp()[:, None] * dt), self.gate(x).sigmoid())
+        o = self.recall(x, -self.A_log.exp()[:, None] * dt)
+        return self.out(take(o, at), self.gate(take(x, at)).sigmoid())

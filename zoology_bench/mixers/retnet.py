@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import HeadOutput, Positions, linear, split_heads
+from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention
 from zoology_bench.ops.rotary import rotary
 
@@ -30,7 +31,7 @@ class RetNet(nn.Module):
         self.gate = linear(d_model, 2 * d_model, init_std)
         self.out = HeadOutput((n_heads, 2 * dim), d_model, n_layers, init_std)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         n_heads, dim = self.heads
         q, k, v = (w(x).unflatten(-1, (n_heads, -1)) for w in self.qkv)
         if self.positions == "rotary":
@@ -40,7 +41,7 @@ class RetNet(nn.Module):
         )
         log_a = torch.log1p(-(2 ** (-5 - head)))[:, None].expand(1, x.shape[1], -1, -1)
         o = decayed_linear_attention(q * dim**-0.5, k, v, log_a)
-        return self.out(o, F.silu(self.gate(x)))
+        return self.out(take(o, at), F.silu(self.gate(take(x, at))))
 
     def state_size(self, length: int) -> int:
         n_heads, dim = self.heads

@@ -5,7 +5,7 @@ Sequences come and go as (batch, length, heads, dim); a chunk is (batch, heads, 
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor
 CHUNK = 64  # tokens; half as many with a decay per channel, whose scores cost more
 FORGOTTEN = -16.0  # the strongest log decay of one step: what it leaves is float32's rounding
 SAFE_HALF = 4  # so many of those steps can be undone without overflow
+Writes = list[tuple[Tensor, Tensor]]
 
 
 class Chunk:
@@ -45,11 +46,10 @@ class Chunk:
             v = v - (probe * self._from_start) @ self.state
         return _Solve.apply(self.scores(probe, k), v)
 
-    def written(self, k: Tensor, v: Tensor) -> Tensor:
-        """What is left of the writes k_s v_s^T at the chunk's end."""
-        return (k * (self.since_start[..., -1:, :] - self.since_start).exp()).mT @ v
-
-    def advance(self, written: Tensor) -> Tensor:
+    def advance(self, writes: Writes) -> Tensor:
+        """The state at the chunk's end, after each pair (k, v) has written its k_s v_s^T."""
+        to_end = (self.since_start[..., -1:, :] - self.since_start).exp()
+        written = reduce(torch.add, [(k * to_end).mT @ v for k, v in writes])
         kept = self._from_start[..., -1:, :].mT
         return written if self.state is None else written.addcmul(kept, self.state)
 
@@ -91,8 +91,7 @@ class _Solve(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, A: Tensor, v: Tensor) -> Tensor:
-        eye = torch.eye(A.shape[-1], dtype=A.dtype, device=A.device)
-        inverse = torch.linalg.solve_triangular(A, eye, upper=False, unitriangular=True)
+        inverse = _unit_triangular_inverse(A)
         u = inverse @ v
         ctx.save_for_backward(inverse, u)
         return u
@@ -104,8 +103,23 @@ class _Solve(torch.autograd.Function):
         return (dv @ u.mT).tril_(-1).neg_(), dv
 
 
+def _unit_triangular_inverse(A: Tensor) -> Tensor:
+    """By halves: a matrix product is several times faster than the solver, per operation."""
+    size = A.shape[-1]
+    if size <= 16 or size % 2:
+        eye = torch.eye(size, dtype=A.dtype, device=A.device)
+        return torch.linalg.solve_triangular(A, eye, upper=False, unitriangular=True)
+    half, inverse = size // 2, torch.zeros_like(A)
+    first, last = _unit_triangular_inverse(
+        torch.stack([A[..., :half, :half], A[..., half:, half:]])
+    )
+    inverse[..., :half, :half], inverse[..., half:, half:] = first, last
+    inverse[..., half:, :half] = -(last @ A[..., half:, :half] @ first)
+    return inverse
+
+
 def by_chunks(
-    step: Callable[..., tuple[Tensor, Tensor]],
+    step: Callable[..., tuple[Tensor, Writes]],
     log_decay: Tensor | None,
     *sequences: Tensor,
     gentle: bool = False,
@@ -118,10 +132,11 @@ def by_chunks(
         log_decay = sequences[0].new_zeros(1, sequences[0].shape[1], 1, 1)
     size = CHUNK if log_decay.shape[-1] == 1 else CHUNK // 2
     parts = (x.transpose(1, 2).split(size, 2) for x in (log_decay.clamp(min=FORGOTTEN), *sequences))
-    outputs, state = [], None
+    outputs: list[Tensor] = []
+    chunk: Chunk | None = None
+    writes: Writes = []
     for decay, *pieces in zip(*parts, strict=True):
-        chunk = Chunk(state, decay, gentle)
-        output, written = step(chunk, *(piece.contiguous() for piece in pieces))
+        chunk = Chunk(chunk.advance(writes) if chunk else None, decay, gentle)
+        output, writes = step(chunk, *(piece.contiguous() for piece in pieces))
         outputs.append(output.transpose(1, 2))
-        state = chunk.advance(written)
     return torch.cat(outputs, 1)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from zoology_bench.ops import kernels
 from zoology_bench.ops.backend import accelerated
-from zoology_bench.ops.chunks import Chunk, by_chunks
+from zoology_bench.ops.chunks import Chunk, Writes, by_chunks
 from zoology_bench.ops.precision import full_precision
 
 
@@ -19,8 +19,8 @@ def decayed_linear_attention(
 ) -> Tensor:
     """S_t = diag(a_t) S_(t-1) + k_t v_t^T"""
 
-    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
-        return chunk.read(q, chunk.scores(q, k), v), chunk.written(k, v)
+    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Writes]:
+        return chunk.read(q, chunk.scores(q, k), v), [(k, v)]
 
     return by_chunks(step, log_decay, q, k, v)
 
@@ -32,9 +32,9 @@ def delta_rule(
 ) -> Tensor:
     """S' = diag(a_t) S_(t-1);  S_t = S' + beta_t k_t (v_t - S'^T k_t)^T"""
 
-    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor, beta: Tensor) -> tuple[Tensor, Writes]:
         u = chunk.correct(beta * k, k, beta * v)
-        return chunk.read(q, chunk.scores(q, k), u), chunk.written(k, u)
+        return chunk.read(q, chunk.scores(q, k), u), [(k, u)]
 
     return by_chunks(step, log_decay, q, k, v, beta)
 
@@ -48,10 +48,10 @@ def generalized_delta_rule(
 
     def step(
         chunk: Chunk, r: Tensor, k: Tensor, v: Tensor, probe: Tensor, eraser: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Writes]:
         u = chunk.correct(probe, eraser, -chunk.scores(probe, k).tril(-1) @ v)
         output = chunk.read(r, chunk.scores(r, k), v) + chunk.scores(r, eraser) @ u
-        return output, chunk.written(k, v) + chunk.written(eraser, u)
+        return output, [(k, v), (eraser, u)]
 
     # kappa reads the state before this token's decay, which a chunk has already applied.
     probe = kappa * (-log_w).exp()

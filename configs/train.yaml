@@ -37,6 +37,7 @@ train:
   batch_size: 64
   stop_at: 0.998            # validation recall that ends a run; null for never
   schedule: trapezoid       # level, then down to zero over the last fifth; or cosine, constant
+  loss: null                # answers, or next_token for every position; null is the task's choice
   warmup_steps: 50
   weight_decay: 0.1
   decay_all: false          # true also decays biases and gains

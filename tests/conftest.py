@@ -16,6 +16,9 @@ torch.set_num_threads(1)
 
 ROOT = Path(__file__).parents[1]
 MODELS = sorted(path.stem for path in (ROOT / "models").glob("*.yaml"))
+TASKS = sorted(path.stem for path in (ROOT / "tasks").glob("*.yaml"))
+BRIEF = ["model.d_model=8", "train.steps=2", "train.batch_size=8", "logger=none"]
+BRIEF += ["train.valid_examples=16", "train.test_examples=16"]
 SMALL = ["task.vocab_size=32", "task.seq_len=16", "task.num_pairs=2", "model.d_model=16"]
 TINY = [*SMALL, "train.steps=4", "train.valid_examples=32", "train.test_examples=64", "logger=none"]
 

@@ -10,7 +10,7 @@ from torch import nn
 from zoology_bench import load_model
 from zoology_bench.runs.catalog import read_yaml
 from zoology_bench.tasks import IGNORE, MQAR, Examples
-from zoology_bench.training.batches import draw, training_batches
+from zoology_bench.training.batches import TrainingData, draw
 from zoology_bench.training.optimizer import parameter_groups
 from zoology_bench.training.outcome import Point, judge
 from zoology_bench.training.recipe import Recipe
@@ -19,6 +19,10 @@ from zoology_bench.training.scoring import score
 
 def recipe(**settings):
     return Recipe(**read_yaml(ROOT / "configs/train.yaml")["train"] | settings)
+
+
+def training_batches(task, recipe, seed, start=0):
+    return TrainingData(task, recipe, seed).batches(start)
 
 
 def rows(batches):

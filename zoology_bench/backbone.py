@@ -61,6 +61,8 @@ class Backbone(nn.Module):
         tie_head: bool = True,
         dropout: float = 0.0,
         init_std: float | None = None,
+        input_layer: nn.Module | None = None,
+        before_head: nn.Module | None = None,
     ) -> None:
         super().__init__()
 
@@ -72,6 +74,7 @@ class Backbone(nn.Module):
         self.head = self.embedding if tie_head else table(vocab_size)
         for weight in self.parameters():
             nn.init.normal_(weight, std=init_std or 0.35 * d_model**-0.5)
+        self.input_layer, self.before_head = input_layer, before_head
         self.dropout = nn.Dropout(dropout)
         self.layers = cast(Sequence[Layer], nn.ModuleList(layers))
         self.norm = nn.LayerNorm(d_model)
@@ -87,15 +90,20 @@ class Backbone(nn.Module):
         """What the head reads: at every position, or only `at` (batch, picks)."""
         length = tokens.shape[1]
         self.require_length(length)
-        x = self.embedding.index_select(0, tokens.flatten()).unflatten(0, tokens.shape)
+        if self.input_layer is None:
+            x = self.embedding.index_select(0, tokens.flatten()).unflatten(0, tokens.shape)
+        else:
+            x, tokens = self.input_layer(tokens, self.embedding)
         if self.positions is not None:
             x = x + self.positions[:length]
         x = self.dropout(x)
+        # Picking early pays if it drops many positions, and a task's own head may need them all.
+        pick_early = at is not None and 2 * at.shape[1] <= length and self.before_head is None
         for index, layer in enumerate(self.layers):
-            x = layer(x, tokens, at if index == self.last_mixing else None)
-            if index == self.last_mixing:
-                tokens = take(tokens, at)
-        return self.norm(x)
+            picks = at if pick_early and index == self.last_mixing else None
+            x, tokens = layer(x, tokens, picks), take(tokens, picks)
+        x = x if self.before_head is None else self.before_head(x)
+        return self.norm(x if pick_early else take(x, at))
 
     def require_length(self, length: int) -> None:
         require(

@@ -22,6 +22,11 @@ def require(condition: bool, message: str) -> None:
         raise InputError(message)
 
 
+def at_least(least: float, **settings: float) -> None:
+    for name, value in settings.items():
+        require(value >= least, f"{name}={value} must be at least {least}.")
+
+
 def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> InputError:
     """An error that offers the nearest known name or, if none is near, all of them."""
     names = sorted(known)

@@ -1,4 +1,4 @@
-description: Recall against parameters for five families; under an hour on 2 cores
+description: Recall against parameters for five families; about 35 minutes on 2 cores
 task:
   vocab_size: 32
   seq_len: 16
@@ -14,3 +14,6 @@ grid:
   models:
     - {model: [attention, hybrid, mamba2, memory]}
     - {model: [base_conv, hyena], model.d_model: [16, 32, 64, 128]}
+    # Where the best rate was at the edge and some seed was unsolved.
+    - {model: base_conv, model.d_model: 64, train.lr: 1e-3}
+    - {model: memory, model.d_model: 16, train.lr: 1e-3}

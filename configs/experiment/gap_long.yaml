@@ -1,4 +1,4 @@
-description: The convolutions that `gap` leaves still improving, with four times the steps
+description: The smallest models of `gap` with four times the steps; about 12 minutes on 2 cores
 task:
   vocab_size: 32
   seq_len: 16
@@ -9,5 +9,8 @@ train:
   stop_at: 0.995
   valid_every: 400
 grid:
-  model: [base_conv, hyena]
-  model.d_model: [32, 64]
+  seed: [0, 1, 2]
+  models:
+    - {model: attention, model.d_model: [8, 16]}
+    - {model: base_conv, model.d_model: [16, 32, 64]}
+    - {model: hyena, model.d_model: [16, 32]}

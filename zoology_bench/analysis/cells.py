@@ -19,6 +19,7 @@ Identity = tuple[tuple[str, Any], ...]
 
 SIZE_KEYS = ("d_model", "params_total", "params_non_embedding", "model.param_budget")
 NAME_KEYS = ("model", "task", "causal", "backend", "code")
+TITLE_KEYS = ("task.path", "task.vocab_size", "task.seq_len", "task.num_pairs")
 TRAINING = ("train.", "trainer.")
 
 
@@ -88,6 +89,28 @@ class Cell:
             "diverged"
         )
 
+    @cached_property
+    def parts(self) -> dict[str, list[Record]]:
+        """Each named slice value, with its columns in each run; and `all`, if there are any."""
+        found = defaultdict(list)
+        for run in self.runs:
+            for name, columns in run.get("slices", {}).items():
+                for index, value in enumerate(columns["value"]):
+                    if not isinstance(value, str):
+                        break
+                    found[f"{name}/{value}"].append({k: c[index] for k, c in columns.items()})
+        whole = [run | {"recall": recall(run, "test")} for run in self.runs if found]
+        zeros = [{"recall": 0.0}] * self.count("diverged")
+        return (
+            {"all": whole} | {part: rows + zeros for part, rows in found.items()} if found else {}
+        )
+
+    def mean(self, key: str) -> float:
+        """Over the seeds that have it. A recall is 0 in a diverged run."""
+        values = [run.get(key, 0.0 if key.endswith("recall") else None) for run in self.runs]
+        known = [value for value in values if isinstance(value, int | float)]
+        return fmean(known) if known else np.nan
+
     def count(self, what: str) -> int:
         return sum(what in (run.get("outcome"), run["status"]) for run in self.runs)
 
@@ -136,7 +159,7 @@ def make_cells(records: Iterable[Record]) -> list[Cell]:
     panels = group(cells, lambda cell: task_settings(cell.runs[0]))
     for settings, panel in panels.items():
         siblings = [dict(other) for other in panels if dict(other)["task"] == panel[0]["task"]]
-        shown = ["task.vocab_size", "task.seq_len", "task.num_pairs", *varying(siblings)]
+        shown = [key for key in TITLE_KEYS if panel[0][key] is not None] + varying(siblings)
         name = describe(panel[0]["task"], dict(settings), shown)
         _label(panel, name)
     return sorted(cells, key=_order)

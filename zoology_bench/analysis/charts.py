@@ -14,6 +14,7 @@ from zoology_bench.analysis.cells import (
     recall,
     task_settings,
 )
+from zoology_bench.analysis.parts import part_curve
 from zoology_bench.runs.record import Record
 
 Points = dict[float, Estimate]
@@ -31,6 +32,7 @@ class Panel:
     lines: list[Line]
     # Chance and guessing: one level, or a level at each x.
     levels: dict[str, float | dict[float, float]] = field(default_factory=dict)
+    names: Sequence[str] = ()  # of x = 0, 1, ..., where x is a category
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,15 @@ def charts(cells: Sequence[Cell]) -> list[Chart]:
             False,
         ),
         Chart("learning_curves", "Step", "Validation recall", _curves(cells), False, False),
+        Chart("recall_by_part", "Part of the task", test, _by_part(cells), False),
+        Chart(
+            "part_curves",
+            "Step, for each part",
+            "Validation recall",
+            _part_curves(cells),
+            True,
+            False,
+        ),
         Chart("recall_vs_lr", "Learning rate", "Validation recall", _by_width(cells, _rates)),
         Chart("recall_vs_length", "Sequence length", test, _unseen(cells, "task.seq_len")),
         Chart("recall_vs_load", "Key-value pairs", test, _unseen(cells, "task.num_pairs")),
@@ -120,16 +131,40 @@ def _distance(cell: Cell, fewest: int = 100) -> Points:
 
 
 def _curves(cells: Sequence[Cell]) -> Iterator[Panel]:
-    """A line per seed: seeds stop at different steps, and a mean would hide their jumps."""
-
-    def line(cell: Cell, curve: dict[str, list[float]]) -> Line:
-        points = zip(curve["step"], curve["valid_recall"], strict=True)
-        return Line(cell, {step: Estimate(y, y, y) for step, y in points})
-
     for title, same in _widths(cells):
-        yield from _panel(
-            title, (line(c, r["curve"]) for c in same for r in c.runs if "curve" in r)
-        )
+        yield from _panel(title, _seed_lines(same, "all"))
+
+
+def _seed_lines(cells: Sequence[Cell], part: str) -> list[Line]:
+    """A line per seed: seeds stop at different steps, and a mean would hide their jumps."""
+    curves = ((cell, part_curve(run, part)) for cell in cells for run in cell.runs)
+    return [Line(c, {x: Estimate(y, y, y) for x, y in curve}) for c, curve in curves if curve]
+
+
+def _part_curves(cells: Sequence[Cell]) -> Iterator[Panel]:
+    for title, same in _widths([cell for cell in cells if cell.parts]):
+        for part in dict.fromkeys(part for cell in same for part in cell.parts):
+            if lines := _seed_lines(same, part):
+                yield Panel(f"{title}: {'answers' if part == 'all' else part}", lines)
+
+
+def _by_part(cells: Sequence[Cell]) -> Iterator[Panel]:
+    for title, same in _widths([cell for cell in cells if cell.parts]):
+        named = dict.fromkeys(part for cell in same for part in cell.parts if part != "all")
+        for name, parts in group(named, lambda part: part.partition("/")[0]).items():
+            lines = [
+                Line(
+                    c,
+                    _pooled(
+                        (x, row["recall"])
+                        for x, p in enumerate(parts)
+                        for row in c.parts.get(p, [])
+                    ),
+                )
+                for c in same
+            ]
+            names = [part.partition("/")[2] for part in parts]
+            yield Panel(f"{title}, by {name}", [line for line in lines if line.points], names=names)
 
 
 def _unseen(cells: Sequence[Cell], key: str) -> Iterator[Panel]:

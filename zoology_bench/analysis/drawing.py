@@ -107,7 +107,11 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
     axes.set_ylim(-0.03, 1.04)
     axes.grid(axis="y", color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)
-    if chart.log_x:
+    if panel.names:
+        axes.set_xticks(range(len(panel.names)), [name.replace(" ", "\n") for name in panel.names])
+        axes.set(xlim=(-0.4, len(panel.names) - 0.6), xlabel="")
+        axes.tick_params("x", labelsize=min(9, 50 / sum(map(len, panel.names)) ** 0.5))
+    elif chart.log_x:
         _log_ticks(axes, sorted({x for line in panel.lines for x in line.points}))
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from zoology_bench.analysis.cells import Cell, group
 from zoology_bench.analysis.results import Results
 
+NOTABLE = 0.01
+
 
 def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[str, list[str]]:
     """Each kind of caution, with the runs or cells that it applies to."""
@@ -40,6 +42,16 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
             f"{name(cell)}: {cell.test.mean:.4f}"
             for cell in cells
             if cell.valid >= threshold > cell.test.mean
+        ],
+        "Test rows that also occur in training": [
+            f"{name(cell)}: {cell.mean('test_overlap'):.1%}"
+            for cell in cells
+            if cell.mean("test_overlap") >= NOTABLE
+        ],
+        "Training left out some facts, so recall has a ceiling": [
+            f"{name(cell)}: {cell.mean('ceiling'):.3f}"
+            for cell in cells
+            if cell.mean("unseen_facts") >= NOTABLE
         ],
         "Run with several versions of the code, which are kept apart": list(
             dict.fromkeys(line[0]["model"] for line in lines if len({c["code"] for c in line}) > 1)

@@ -13,7 +13,9 @@ import jinja2
 from zoology_bench.analysis import drawing, formats, tables
 from zoology_bench.analysis.cells import make_cells
 from zoology_bench.analysis.charts import charts
+from zoology_bench.analysis.mad import mad
 from zoology_bench.analysis.notes import cautions
+from zoology_bench.analysis.parts import parts
 from zoology_bench.analysis.results import PACK, PAGE, REPORT, pack, read_results
 from zoology_bench.errors import require, unknown
 from zoology_bench.runs.record import SHORT_NAMES, Record
@@ -50,7 +52,9 @@ def write_report(
     made = []
     for table in (
         tables.headline(cells, threshold),
+        mad(cells),
         tables.summary(cells),
+        parts(cells),
         tables.evaluations(cells),
     ):
         for suffix, render in FORMATS.items():

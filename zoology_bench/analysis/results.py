@@ -68,8 +68,9 @@ def _read_run(folder: RunFolder, results: Results) -> None:
         if folder.metrics.exists():
             with _naming(folder.metrics, results):
                 curve = folder.read_curve()
-                recall = [round(value, 4) for value in curve["valid_recall"]]
-                record["curve"] = {"step": [*map(int, curve["step"])], "valid_recall": recall}
+                names = ["valid_recall", *(name for name in curve if "/" in name)]
+                recalls = {name: [round(value, 4) for value in curve[name]] for name in names}
+                record["curve"] = {"step": [*map(int, curve["step"])]} | recalls
         for path in sorted(folder.evaluations.glob("*.json")):
             with _naming(path, results):
                 evaluation = json.loads(path.read_bytes())

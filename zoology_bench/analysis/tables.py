@@ -12,6 +12,7 @@ from zoology_bench.analysis.cells import Cell, Estimate, describe, estimate, gro
 
 REFERENCE = "attention"
 SMALLEST_GAP = 0.05  # a share of less than this would be noise
+AVERAGED = ("ceiling", "test_overlap", "answers", "wrong")
 Row = dict[str, Any]
 
 
@@ -56,10 +57,11 @@ def summary(cells: Sequence[Cell]) -> Table:
         | {key: cell[key] for key in sizes}
         | {"lr": cell.lr, "lr_edge": cell.edge, "lrs_tried": len(cell.by_lr)}
         | {"valid_recall": cell.valid}
-        | _interval_numbers(cell.test)
+        | interval_numbers(cell.test)
         | {"seeds": len(cell.runs), "solved_share": cell.count("solved") / len(cell.runs)}
         | {key: cell.count(key) for key in ("improving", "diverged")}
         | {key: cell[key] for key in ("chance", "guessing", "code")}
+        | {key: cell.mean(key) for key in cell.runs[0] if key.startswith(AVERAGED)}
         for cell in cells
     ]
     words = [
@@ -69,7 +71,7 @@ def summary(cells: Sequence[Cell]) -> Table:
             "width": str(cell["d_model"]),
             "parameters": f"{cell['params_total']:,}",
             "lr": f"{cell.lr:g}",
-            "test recall": _interval_words(cell.test),
+            "test recall": interval_words(cell.test),
             "solved": f"{cell.count('solved')}/{len(cell.runs)}",
             "flags": ", ".join(_flags(cell)),
         }
@@ -96,8 +98,8 @@ def evaluations(cells: Sequence[Cell]) -> Table:
                 "scored on": describe(cell["task"], dict(settings), changed),
                 "seeds": len(items),
             }
-            numbers.append(row | _interval_numbers(recall))
-            words.append(row | {"test recall": _interval_words(recall)})
+            numbers.append(row | interval_numbers(recall))
+            words.append(row | {"test recall": interval_words(recall)})
     caption = "Runs at the chosen learning rate, scored by `evaluate`."
     frames = pd.DataFrame(numbers), pd.DataFrame(words).astype(str)
     return Table("evaluations", "Recall on other settings", caption, *frames)
@@ -163,10 +165,10 @@ def _flags(cell: Cell) -> list[str]:
     return flags + [f"{cell.count(w)} {w}" for w in ("improving", "diverged") if cell.count(w)]
 
 
-def _interval_numbers(recall: Estimate) -> Row:
+def interval_numbers(recall: Estimate) -> Row:
     return {"test_recall": recall.mean, "test_low": recall.low, "test_high": recall.high}
 
 
-def _interval_words(recall: Estimate) -> str:
+def interval_words(recall: Estimate) -> str:
     interval = "" if math.isnan(recall.low) else f" [{recall.low:.3f}, {recall.high:.3f}]"
     return f"{recall.mean:.3f}{interval}"

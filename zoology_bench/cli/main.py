@@ -13,6 +13,8 @@ COMMANDS = {
     "train": "train one model, or a sweep with -m or experiment=",
     "list": "list the models, tasks and experiments",
     "check": "test a model's shape, causality, batch independence and gradients",
+    "show": "print a few rows of a task, marked up",
+    "export": "write a task's splits as a Hugging Face dataset",
     "report": "tables and figures from the runs in a folder",
     "evaluate": "score a trained run on settings that it never saw",
 }

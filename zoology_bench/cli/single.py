@@ -6,15 +6,16 @@ import yaml
 
 from zoology_bench.cli.terminal import (
     console,
+    detail_facts,
     model_facts,
     print_facts,
     progress_bar,
     recall_fact,
     size_facts,
+    task_facts,
 )
 from zoology_bench.runs.plan import Run, prepare
 from zoology_bench.runs.record import Record
-from zoology_bench.runs.schema import without
 from zoology_bench.training.outcome import Point
 
 OUTCOMES = {
@@ -26,10 +27,7 @@ OUTCOMES = {
 
 def run(planned: Run, *, dry: bool) -> int:
     config, folder = planned.config, planned.folder
-    task = [f"{key}={value}" for key, value in without(config["task"], "name", "_target_").items()]
-    print_facts(
-        model_facts(config, planned.size) | {"task": " ".join([config["task"]["name"], *task])}
-    )
+    print_facts(model_facts(config, planned.size) | task_facts(config["task"]))
     if dry:
         print_facts(size_facts(planned.size) | {"folder": folder.path})
         console.print("\n" + yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
@@ -67,4 +65,4 @@ def _verdict(record: Record) -> dict[str, str]:
     outcome = OUTCOMES[record["outcome"]]
     if record["outcome"] == "plateau" and record["valid_recall"] < 1.2 * (record["guessing"] or 0):
         outcome += "; at the guessing level, more steps or another train.lr can still end it"
-    return {"outcome": outcome, "test recall": recall_fact(record)}
+    return {"outcome": outcome, "test recall": recall_fact(record)} | detail_facts(record)

@@ -7,12 +7,14 @@ from rich import box, filesize, progress
 from rich.console import Console
 from rich.table import Table
 
+from zoology_bench.runs.record import wrong_kinds
+
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
     for name, fact in facts.items():
-        console.print(f"{name:12}", style="bold", end="")
+        console.print(f"{name:11} ", style="bold", end="")
         console.print(fact)
 
 
@@ -59,6 +61,33 @@ def size_facts(size: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def task_facts(task: Mapping[str, Any]) -> dict[str, str]:
+    hidden = ("name", "_target_")
+    settings = [f"{k}={v}" for k, v in task.items() if k not in hidden and v is not None]
+    return {"task": " ".join([task["name"], *settings])}
+
+
+def levels(record: Mapping[str, Any]) -> str:
+    names = ("chance", "guessing", "ceiling")
+    return ", ".join(f"{name} {record[name]:.3g}" for name in names if record.get(name))
+
+
 def recall_fact(record: Mapping[str, Any]) -> str:
-    levels = [f"{name} {record[name]:.3g}" for name in ("chance", "guessing") if record.get(name)]
-    return f"{record['test_recall']:.4f}" + (f" ({', '.join(levels)})" if levels else "")
+    beside = levels({key: level for key, level in record.items() if level != 1})
+    return f"{record['test_recall']:.4f}" + (f" ({beside})" if beside else "")
+
+
+def detail_facts(record: Mapping[str, Any]) -> dict[str, str]:
+    """Named slices, kinds of wrong answer, and what training showed of the test data."""
+    facts = {
+        name: ", ".join(map("{} {:.3f}".format, columns["value"], columns["recall"]))
+        for name, columns in record["slices"].items()
+        if any(isinstance(value, str) for value in columns["value"])
+    }
+    if kinds := wrong_kinds(record):
+        facts["wrong"] = f"{record['wrong']:,} of {record['answers']:,} answers: {kinds}"
+    if record.get("test_overlap"):
+        facts["overlap"] = f"{record['test_overlap']:.1%} of the test rows occur in training"
+    if record.get("unseen_facts"):
+        facts["unseen"] = f"{record['unseen_facts']:.1%} of the answers are facts never trained on"
+    return facts

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any, NamedTuple, get_type_hints
 
-from hydra.utils import get_object
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from zoology_bench.errors import InputError, one_line, require, unknown
@@ -28,6 +29,21 @@ def locate(settings: Any, where: str) -> Callable[..., Any]:
         raise InputError(f"{where}: cannot import {settings['_target_']} ({cause}).") from error
     require(callable(target), f"{where}: {settings['_target_']} is not a class or function.")
     return target
+
+
+def construct(settings: Mapping[str, Any], where: str, **supplied: Any) -> Any:
+    """Calls `_target_` with the settings, and with those of `supplied` that it names."""
+    target = locate(settings, where)
+    arguments = {key: supplied[key] for key in supplied.keys() & signature(target).named}
+    try:
+        for key, value in settings.items():
+            nested = isinstance(value, dict | list) and value
+            arguments[key] = instantiate(value, _convert_="all") if nested else value
+        del arguments["_target_"]
+        return target(**arguments)
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, InstantiationException) else error
+        raise InputError(f"{where}: {one_line(cause or error)}") from error
 
 
 class Signature(NamedTuple):

@@ -1,24 +1,15 @@
-"""A canonical config to its objects."""
+"""A model's canonical settings to the model."""
 
 from typing import Any
 
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 from torch import nn
 
 from zoology_bench.backbone import Backbone, Layer
-from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.errors import require
 from zoology_bench.mixers.canon import Canon
-from zoology_bench.runs.bind import locate, signature
-from zoology_bench.runs.schema import NO_MIXER, Config, without
+from zoology_bench.runs.bind import construct
+from zoology_bench.runs.schema import NO_MIXER, Config
 from zoology_bench.tasks.base import Task
-
-
-def build_task(task: Config) -> Task:
-    built: Task = _construct(without(task, "name"), "task")
-    for name in ("vocab_size", "seq_len", "sample"):
-        require(hasattr(built, name), f"task: {task['_target_']} has no `{name}`.")
-    return built
 
 
 def build_model(model: Config, task: Task) -> Backbone:
@@ -38,7 +29,7 @@ def build_model(model: Config, task: Task) -> Backbone:
             name = names[index % len(names)]
             if name != NO_MIXER:
                 where = f"model.mixers.{name}"
-                mixer = _construct(model["mixers"][name], where, **supplied)
+                mixer = construct(model["mixers"][name], where, **supplied)
                 require(isinstance(mixer, nn.Module), f"{where} is not a torch.nn.Module.")
                 canon = Canon(width, model["canon_taps"]) if name in model["canon"] else None
                 layers.append(Layer(f"canon+{name}" if canon else name, mixer, width, canon))
@@ -50,17 +41,13 @@ def build_model(model: Config, task: Task) -> Backbone:
         tie_head=model["tie_head"],
         dropout=model["dropout"],
         init_std=model["init_std"],
+        input_layer=_end(task, "input_layer", width),
+        before_head=_end(task, "head", width),
     )
 
 
-def _construct(settings: Config, where: str, **supplied: Any) -> Any:
-    target = locate(settings, where)
-    arguments = {key: supplied[key] for key in supplied.keys() & signature(target).named}
-    try:
-        for key, value in without(settings, "_target_").items():
-            nested = isinstance(value, dict | list) and value
-            arguments[key] = instantiate(value, _convert_="all") if nested else value
-        return target(**arguments)
-    except Exception as error:
-        cause = error.__cause__ if isinstance(error, InstantiationException) else error
-        raise InputError(f"{where}: {one_line(cause or error)}") from error
+def _end(task: Task, name: str, width: int) -> nn.Module | None:
+    """The input layer or head that the task names, if any."""
+    target = getattr(task, name, None)
+    sizes = {"d_model": width, "max_len": task.seq_len, "vocab_size": task.vocab_size}
+    return construct({"_target_": target}, f"task.{name}", **sizes) if target else None

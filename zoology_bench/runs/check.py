@@ -128,7 +128,10 @@ def _moves(layer: Layer, task: Task, keep: Tensor) -> bool:
 def _check_shortcut(model: Backbone, task: Task) -> None:
     """Training computes the last layers at the scored positions only."""
     length = short_length(model, task)
-    tokens, at = torch.randint(task.vocab_size, (2, length)), torch.randint(length, (2, 3))
+    tokens, at = (
+        torch.randint(task.vocab_size, (2, length)),
+        torch.randint(length, (2, max(1, min(3, length // 2)))),
+    )
     outputs = []
     for picks in (None, at):
         with seeded():

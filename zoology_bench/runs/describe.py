@@ -1,14 +1,25 @@
 """The flat columns that name a run, in its record and in W&B."""
 
 from zoology_bench.backbone import Backbone
+from zoology_bench.runs.fingerprint import data_fingerprint
 from zoology_bench.runs.record import SHORT_NAMES
 from zoology_bench.runs.schema import Config, flatten, without
+from zoology_bench.runs.tasks import build_task
 from zoology_bench.tasks.base import Task
+from zoology_bench.training.scoring import Score
+
+
+def flat_settings(config: Config) -> Config:
+    flat = flatten(without(config, "logger", "runs_dir", "config_dirs", "backend"))
+    return {short: flat[key] for key, short in SHORT_NAMES.items()} | without(flat, *SHORT_NAMES)
 
 
 def describe_settings(config: Config) -> Config:
-    flat = flatten(without(config, "logger", "runs_dir", "config_dirs", "backend"))
-    return {short: flat[key] for key, short in SHORT_NAMES.items()} | without(flat, *SHORT_NAMES)
+    return flat_settings(config) | describe_data(build_task(config["task"]))
+
+
+def describe_data(task: Task) -> Config:
+    return {"task.data": data} if (data := data_fingerprint(task)) else {}
 
 
 def describe_model(model: Backbone, task: Task) -> Config:
@@ -21,5 +32,10 @@ def describe_model(model: Backbone, task: Task) -> Config:
     }
 
 
-def describe_task(task: Task) -> Config:
-    return {name: getattr(task, name, None) for name in ("chance", "guessing")}
+def describe_score(test: Score) -> Config:
+    scores = {
+        "test_recall": test.recall,
+        "test_loss": test.loss,
+        "test_class_recall": test.class_recall,
+    }
+    return scores | test.counts | {"slices": test.slices}

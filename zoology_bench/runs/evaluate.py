@@ -9,14 +9,15 @@ import torch
 from zoology_bench.backbone import Backbone
 from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.runs import limits
-from zoology_bench.runs.build import build_model, build_task
+from zoology_bench.runs.build import build_model
 from zoology_bench.runs.catalog import make_importable
 from zoology_bench.runs.compose import assign
-from zoology_bench.runs.describe import describe_task
-from zoology_bench.runs.fingerprint import code_fingerprint, digest
+from zoology_bench.runs.describe import describe_data, describe_score
+from zoology_bench.runs.fingerprint import code_fingerprint, data_fingerprint, digest
 from zoology_bench.runs.grid import Settings
 from zoology_bench.runs.record import FORMAT, Record, RunFolder, write_json
 from zoology_bench.runs.schema import Config, canonical_task, flatten, without
+from zoology_bench.runs.tasks import build_task, describe_task
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.batches import draw
 from zoology_bench.training.machine import accelerator
@@ -38,6 +39,10 @@ def load_trained(folder: RunFolder) -> Trained:
         raise InputError(f"{folder.path} has no trained model: the run is unfinished or diverged.")
     make_importable(config["config_dirs"])
     task = build_task(canonical_task(config["task"]))
+    require(
+        data_fingerprint(task) == record.get("task.data"),
+        f"The task's data has changed since {folder.path} was trained. Train it again.",
+    )
     model = build_model(config["model"], task)
     try:
         model.load_state_dict(torch.load(folder.checkpoint, "cpu", weights_only=True))
@@ -61,7 +66,7 @@ def changed_task(trained: Trained, changes: Settings) -> Config:
         require(key.startswith("task."), f"evaluate changes task.* settings only, not {key}.")
         assign(config, key, value)
     settings = canonical_task(config["task"])
-    task = build_task(settings)
+    task = _build(trained, settings)
     require(
         task.vocab_size == trained.task.vocab_size,
         f"task.vocab_size cannot change: the model learned {trained.task.vocab_size} tokens.",
@@ -72,7 +77,7 @@ def changed_task(trained: Trained, changes: Settings) -> Config:
 
 def evaluate(trained: Trained, settings: Config) -> Record:
     """Scores the test split of a task from `changed_task`, and keeps the result with the run."""
-    task = build_task(settings)
+    task = _build(trained, settings)
     trained.model.require_length(task.seq_len)
     try:
         result = score(trained.model, draw(task, "test", trained.config["train"]["test_examples"]))
@@ -82,11 +87,16 @@ def evaluate(trained: Trained, settings: Config) -> Record:
     evaluation = {
         "format": FORMAT,
         **flatten(without(settings, "name"), "task."),
+        **describe_data(task),
         **describe_task(task),
         "state_bytes": trained.model.state_bytes(task.seq_len),
-        "test_recall": result.recall,
-        "test_loss": result.loss,
-        "slices": result.slices,
+        **describe_score(result),
     }
     write_json(trained.folder.evaluations / f"{digest(settings)}.json", evaluation)
     return evaluation
+
+
+def _build(trained: Trained, settings: Config) -> Task:
+    """A task that would count its own vocabulary gets the model's."""
+    counts = settings.get("vocab_size", 0) is None
+    return build_task(settings | {"vocab_size": trained.task.vocab_size} if counts else settings)

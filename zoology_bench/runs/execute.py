@@ -11,14 +11,16 @@ from filelock import FileLock
 
 from zoology_bench.errors import one_line, require
 from zoology_bench.ops.backend import use_backend
-from zoology_bench.runs.build import build_model, build_task
+from zoology_bench.runs.build import build_model
 from zoology_bench.runs.catalog import make_importable
-from zoology_bench.runs.describe import describe_model, describe_settings, describe_task
+from zoology_bench.runs.describe import describe_model, describe_score, describe_settings
 from zoology_bench.runs.fingerprint import code_fingerprint, run_fingerprint, versions
 from zoology_bench.runs.logs import captured_logs
 from zoology_bench.runs.mirror import Mirror
 from zoology_bench.runs.record import FORMAT, Record, RunFolder, atomic, write_json
 from zoology_bench.runs.schema import Config
+from zoology_bench.runs.tasks import build_task, describe_task
+from zoology_bench.training.batches import trained_on
 from zoology_bench.training.fit import Fitted, fit
 from zoology_bench.training.outcome import Point, judge
 from zoology_bench.training.recipe import Recipe
@@ -52,10 +54,10 @@ def execute(
         mirror, curve = Mirror(config, folder, describe_settings(config)), []
 
         def observe(point: Point) -> None:
-            curve.append(point)
-            folder.write_curve(Point._fields, curve)
+            curve.append(point.row())
+            folder.write_curve(curve)
             log.info("%s", point)
-            mirror.log(point._asdict())
+            mirror.log(point.row())
             on_point(point)
 
         try:
@@ -103,6 +105,7 @@ def _train(
     task, recipe = build_task(config["task"]), Recipe(**config["train"])
     model = build_model(config["model"], task)
     record |= describe_task(task) | describe_model(model, task)
+    record["trained_on"] = trained_on(task, recipe)
     trainer = config["trainer"] if gpu is None else {"devices": [gpu]} | config["trainer"]
     with use_backend(config["backend"]) as choice:
         fitted = fit(model, task, recipe, config["seed"], trainer, observe)
@@ -110,19 +113,21 @@ def _train(
     with atomic(folder.checkpoint) as file:
         torch.save(model.state_dict(), file)
     record |= _results(fitted, recipe)
+    if record["ceiling"] and record.get("unseen_facts"):
+        record["ceiling"] -= record["unseen_facts"] * (1 - (record["chance"] or 0))
 
 
 def _results(fitted: Fitted, recipe: Recipe) -> Record:
     last = fitted.curve[-1]
     ran = {"steps": last.step, "device": fitted.device}
-    if fitted.test is None:
+    if fitted.test is None or fitted.exposure is None:
         return ran | {"status": "diverged"}
     return ran | {
         "status": "finished",
         "outcome": judge(fitted.curve, recipe),
         "valid_recall": last.valid_recall,
         "valid_loss": last.valid_loss,
-        "test_recall": fitted.test.recall,
-        "test_loss": fitted.test.loss,
-        "slices": fitted.test.slices,
+        "test_overlap": fitted.exposure.overlap,
+        "unseen_facts": fitted.exposure.unseen,
+        **describe_score(fitted.test),
     }

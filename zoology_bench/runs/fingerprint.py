@@ -1,4 +1,4 @@
-"""A run's identity: a hash of its settings and of the code that they reach.
+"""A run's identity: a hash of its settings, the code that they reach, and any data files.
 
 Imports are followed from the training code and from each `_target_`, so editing one mixer
 leaves the runs of the others valid.
@@ -19,6 +19,8 @@ from typing import Any
 from zoology_bench.ops.backend import DISTRIBUTIONS, installed
 from zoology_bench.runs.bind import locate
 from zoology_bench.runs.schema import Config, without
+from zoology_bench.runs.tasks import ENDS, build_task
+from zoology_bench.tasks.base import Task
 
 OURS = "zoology_bench"
 ENTRY_POINT = "zoology_bench.runs.execute"
@@ -28,11 +30,20 @@ LIBRARIES = ("torch", "numpy", "lightning")  # identified by version, not by sou
 def run_fingerprint(config: Config) -> str:
     settings = {key: config[key] for key in ("task", "train", "trainer", "backend", "seed")}
     model = without(config["model"], "family")
-    return digest([settings, model, code_fingerprint(config)])
+    data = data_fingerprint(build_task(config["task"]))
+    return digest([settings, model, code_fingerprint(config), data])
 
 
 def code_fingerprint(config: Config) -> str:
-    return _code_fingerprint(frozenset(_targets([config["model"], config["task"]])))
+    task = build_task(config["task"])
+    ends = filter(None, (getattr(task, name, None) for name in ENDS))
+    return _code_fingerprint(frozenset([*_targets([config["model"], config["task"]]), *ends]))
+
+
+def data_fingerprint(task: Task) -> str | None:
+    """Of the files that the task reads, if any."""
+    content = getattr(task, "fingerprint", None)
+    return digest(content) if content else None
 
 
 @cache

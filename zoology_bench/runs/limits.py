@@ -6,7 +6,6 @@ The figures are lower bounds, so that nothing that would fit is refused.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import psutil
 import torch
 from torch import nn
@@ -56,10 +55,12 @@ def parameter_limit(task: Task, d_model: int, device: str) -> Iterator[None]:
         yield
 
 
-def step_bytes(model: Backbone, task: Task, recipe: Recipe, device: str) -> int:
-    """Parameters, and what the backward pass keeps: measured on two short inputs, and scaled."""
+def step_bytes(model: Backbone, task: Task, recipe: Recipe, trained: int, device: str) -> int:
+    """Parameters, and what the backward pass keeps for rows of length `trained`.
+
+    It is measured on two short inputs, and scaled.
+    """
     length = short_length(model, task)
-    trained = _training_length(task)
     try:
         per_row = saved_bytes(model, 2, length) - saved_bytes(model, 1, length)
     except Exception as error:
@@ -69,14 +70,6 @@ def step_bytes(model: Backbone, task: Task, recipe: Recipe, device: str) -> int:
     what = f"a step of train.batch_size={recipe.batch_size} at task.seq_len={task.seq_len}"
     require_fits(needed, what, device)
     return needed
-
-
-def _training_length(task: Task) -> int:
-    """At most `seq_len`: a mixture is tested on longer rows than it is trained on."""
-    try:
-        return int(task.sample(1, np.random.default_rng(0)).inputs.shape[1])
-    except Exception as error:
-        raise InputError(f"task: sampling fails with {one_line(error)}") from error
 
 
 def saved_bytes(model: Backbone, rows: int, length: int) -> int:

@@ -5,10 +5,11 @@ from typing import Any
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.runs.budget import nearest_width
-from zoology_bench.runs.build import build_model, build_task
+from zoology_bench.runs.build import build_model
 from zoology_bench.runs.catalog import Catalog
 from zoology_bench.runs.compose import Composer
 from zoology_bench.runs.schema import Config, canonical_model, canonical_task
+from zoology_bench.runs.tasks import build_task
 from zoology_bench.tasks.base import Task
 
 

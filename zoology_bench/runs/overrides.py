@@ -11,7 +11,7 @@ from hydra.errors import HydraException
 from zoology_bench.errors import InputError, require
 from zoology_bench.runs.catalog import Catalog
 
-TEXT_KEYS = ("runs_dir", "sweep")  # taken as typed: spaces, commas, accents and all
+TEXT_KEYS = ("runs_dir", "sweep", "out")  # taken as typed: spaces, commas, accents and all
 
 
 @dataclass

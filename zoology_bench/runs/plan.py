@@ -9,7 +9,6 @@ from typing import Any
 
 from zoology_bench.errors import InputError, require
 from zoology_bench.runs.budget import nearest_width
-from zoology_bench.runs.build import build_task
 from zoology_bench.runs.compose import Composer
 from zoology_bench.runs.fingerprint import run_fingerprint
 from zoology_bench.runs.grid import Settings, describe_point, expand
@@ -17,6 +16,7 @@ from zoology_bench.runs.limits import data_bytes
 from zoology_bench.runs.mirror import require_login
 from zoology_bench.runs.record import Record, RunFolder, write_json
 from zoology_bench.runs.schema import Config, canonical, canonical_model
+from zoology_bench.runs.tasks import build_task
 from zoology_bench.runs.vet import vet
 from zoology_bench.training.recipe import Recipe
 

@@ -1,9 +1,11 @@
 """A run's folder. result.json is written last, so a folder without it is an unfinished run."""
 
 import csv
+import io
 import json
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +19,8 @@ from zoology_bench.errors import InputError, require
 FORMAT = 1
 STATUSES = ("finished", "diverged", "failed")
 NESTED = ("slices", "curve", "evaluations")  # the last two in a report's pack only
-OPTIONAL_NUMBERS = ("valid_loss", "test_loss", "state_bytes", "chance", "guessing")
-SLICES = TypeAdapter(dict[str, dict[str, list[float]]])
+OPTIONAL_NUMBERS = ("valid_loss", "test_loss", "state_bytes", "chance", "guessing", "ceiling")
+SLICES = TypeAdapter(dict[str, dict[str, list[float] | list[str]]])
 Record = dict[str, Any]
 
 # The settings that have a short column name in place of their dotted one.
@@ -75,14 +77,17 @@ class RunFolder:
             yaml.safe_dump(config, file, sort_keys=False, allow_unicode=True, encoding="utf-8")
 
     def read_curve(self) -> dict[str, list[float]]:
-        with self.metrics.open(newline="") as file:
+        with self.metrics.open(newline="", encoding="utf-8") as file:
             return {
                 name: [*map(float, column)] for name, *column in zip(*csv.reader(file), strict=True)
             }
 
-    def write_curve(self, header: Sequence[str], rows: Sequence[Sequence[float]]) -> None:
+    def write_curve(self, rows: Sequence[Record]) -> None:
+        writer = csv.DictWriter(text := io.StringIO(), [*rows[0]], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
         with atomic(self.metrics) as file:
-            file.writelines(f"{','.join(map(str, row))}\n".encode() for row in [header, *rows])
+            file.write(text.getvalue().encode())
 
     def read_result(self) -> Record:
         return parse_record(self.result.read_bytes())
@@ -134,9 +139,17 @@ def _check_optional(record: Record) -> None:
             raise DamagedRecord(f"its {key} is not a number")
     try:
         for columns in SLICES.validate_python(record.get("slices", {}), strict=True).values():
-            list(zip(columns["value"], columns["recall"], columns["n"], strict=True))
-    except (ValueError, KeyError) as error:
+            list(zip(*columns.values(), columns["value"], strict=True))
+            math.fsum([*columns["recall"], *columns["n"]])
+    except (ValueError, KeyError, TypeError) as error:
         raise DamagedRecord("its slices are malformed") from error
+
+
+def wrong_kinds(counts: Mapping[str, Any]) -> str:
+    """`wrong_stale: 3, wrong: 4` -> `75% stale`, largest share first."""
+    kinds = {k.removeprefix("wrong_"): n for k, n in counts.items() if k.startswith("wrong_") and n}
+    ranked = sorted(kinds, key=lambda kind: -kinds[kind])
+    return ", ".join(f"{kinds[k] / counts['wrong']:.0%} {k.replace('_', ' ')}" for k in ranked)
 
 
 def write_json(path: Path, record: Record) -> None:

@@ -4,12 +4,14 @@ from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.ops.backend import use_backend
 from zoology_bench.runs import limits
 from zoology_bench.runs.bind import bind
-from zoology_bench.runs.build import build_model, build_task
+from zoology_bench.runs.build import build_model
 from zoology_bench.runs.check import check_gradients, check_outputs
 from zoology_bench.runs.describe import describe_model
 from zoology_bench.runs.logs import captured_logs
 from zoology_bench.runs.record import Record
 from zoology_bench.runs.schema import Config
+from zoology_bench.runs.tasks import build_task, check_task
+from zoology_bench.training.batches import fixed_rows, trained_on
 from zoology_bench.training.machine import accelerator
 from zoology_bench.training.optimizer import parameter_groups
 from zoology_bench.training.recipe import Recipe
@@ -24,15 +26,20 @@ def vet(config: Config) -> tuple[Record, int]:
         config["backend"] != "kernels" or device == "cuda",
         f"backend=kernels needs a CUDA device, and this run would use the {device}.",
     )
-    held_out = recipe.valid_examples + recipe.test_examples
-    memory = limits.data_bytes(task, held_out + (recipe.examples or recipe.batch_size))
+    require(
+        trained_on(task, recipe) == "answers" or not hasattr(task, "input_layer"),
+        "train.loss=next_token needs tokens as inputs, and this task has its own input layer.",
+    )
+    held_out = recipe.valid_examples + getattr(task, "sizes", {}).get("test", recipe.test_examples)
+    memory = limits.data_bytes(task, held_out + (fixed_rows(task, recipe) or recipe.batch_size))
+    length = check_task(task)
     with limits.parameter_limit(task, model["d_model"], device):
         built = build_model(model, task).to(device)
     parameter_groups(built, recipe)
     # The short probes come first: they name a faulty layer, and a full-length one may not fit.
     with use_backend(config["backend"]):
         check_gradients(built, task)
-        memory += limits.step_bytes(built, task, recipe, device)
+        memory += limits.step_bytes(built, task, recipe, length, device)
     with use_backend("torch"):  # a kernel's reduced precision would look like a leak
         check_outputs(built, task, causal=model["causal"])
     return describe_model(built, task), memory

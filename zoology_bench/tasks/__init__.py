@@ -1,7 +1,26 @@
-"""One file per task family. Tasks need numpy alone."""
+"""One file per task family. Tasks need numpy alone; `Dataset` imports `datasets` when built."""
 
-from zoology_bench.tasks.base import IGNORE, Examples, Task
+from zoology_bench.tasks.base import IGNORE, Examples, Role, Task
+from zoology_bench.tasks.circuits import Majority, Parity
+from zoology_bench.tasks.collision import FactCollision
+from zoology_bench.tasks.dataset import Dataset
+from zoology_bench.tasks.facts import Facts, Memorization
+from zoology_bench.tasks.induction import Induction
+from zoology_bench.tasks.mad_copy import Compression, SelectiveCopy
+from zoology_bench.tasks.mad_recall import FuzzyRecall, InContextRecall
 from zoology_bench.tasks.mixture import Mixture
-from zoology_bench.tasks.mqar import MQAR
+from zoology_bench.tasks.mqar import (
+    MQAR,
+    AbsentMQAR,
+    CompositionalMQAR,
+    ForgettingMQAR,
+    MultiHop,
+    StackedMQAR,
+)
 
-__all__ = ["IGNORE", "MQAR", "Examples", "Mixture", "Task"]
+__all__ = [
+    "IGNORE", "MQAR", "AbsentMQAR", "CompositionalMQAR", "Compression", "Dataset", "Examples",
+    "FactCollision", "Facts", "ForgettingMQAR", "FuzzyRecall", "InContextRecall", "Induction",
+    "Majority", "Memorization", "Mixture", "MultiHop", "Parity", "Role", "SelectiveCopy",
+    "StackedMQAR", "Task",
+]  # fmt: skip

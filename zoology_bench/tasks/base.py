@@ -1,46 +1,90 @@
-"""What a task is: a frozen dataclass that samples aligned inputs and targets."""
+"""What a task is: a frozen dataclass that samples aligned inputs and targets.
 
-from dataclasses import dataclass, field
-from typing import Protocol
+What else a task may offer is listed in docs/tasks.md.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Tokens = NDArray[np.int64]
+Tokens = NDArray[np.integer[Any]]
 
-IGNORE = -100  # the target where nothing is scored
+IGNORE = -100  # where nothing is scored, and where a mark does not apply
+GROUPS = ("slices", "lures", "probes")
+
+
+class Role(IntEnum):
+    PLAIN = 0
+    KEY = 1
+    VALUE = 2
+    QUERY = 3
+    MARKER = 4
+    PADDING = 5
 
 
 @dataclass(frozen=True)
 class Examples:
     """Arrays of shape (n, seq_len). targets[i, t] is the right output on reading inputs[i, t].
 
-    `slices` holds facts about each scored position, such as the distance to its key.
-    Recall is reported for each of their values. `weights` (n,) says how much each answer of a
-    row counts in the scores; by default all count the same.
+    slices   facts about each answer, such as the distance to its key; recall is given per value
+    labels   names for a slice's values 0, 1, ...; these parts are also followed during training
+    roles    each token's Role, for `show` and for classing wrong answers
+    lures    by kind, the wrong answer that is most to be expected, such as a stale value
+    probes   other targets, scored apart and never trained on
+    facts    the number of the stored fact that an answer teaches or needs
+    weights  (n,): how much each answer of a row counts in the scores
     """
 
     inputs: Tokens
     targets: Tokens
-    slices: dict[str, NDArray[np.integer]] = field(default_factory=dict)
+    slices: dict[str, Tokens] = field(default_factory=dict)
+    labels: dict[str, Sequence[str]] = field(default_factory=dict)
+    roles: Tokens | None = None
+    lures: dict[str, Tokens] = field(default_factory=dict)
+    probes: dict[str, Tokens] = field(default_factory=dict)
+    facts: Tokens | None = None
     weights: NDArray[np.floating] | None = None
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Every array, under a flat name such as `slices.distance`."""
+        plain = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return plain | {f"{g}.{name}": x for g in GROUPS for name, x in getattr(self, g).items()}
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Any], labels: Mapping[str, Sequence[str]]) -> "Examples":
+        fields: dict[str, Any] = {group: {} for group in GROUPS}
+        for name, array in arrays.items():
+            group, _, member = name.partition(".")
+            (fields[group] if member else fields)[member or name] = array
+        return Examples(**fields, labels=dict(labels))
+
+    def rows(self, index: slice | Tokens) -> "Examples":
+        return self.from_arrays({name: x[index] for name, x in self.arrays().items()}, self.labels)
+
+    def with_next_tokens(self) -> "Examples":
+        """Every position's target is the next token, unless it has an answer or meets padding."""
+        following = np.full_like(self.targets, IGNORE)
+        following[:, :-1] = self.inputs[:, 1:]
+        if self.roles is not None:
+            padding = self.roles == Role.PADDING
+            following[:, :-1][padding[:, 1:] | padding[:, :-1]] = IGNORE
+        return replace(self, targets=np.where(self.targets == IGNORE, following, self.targets))
+
+
+def padding(name: str, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """What the array called `name` holds beyond the end of a row."""
+    return np.full(shape, {"inputs": 0, "roles": Role.PADDING}.get(name, IGNORE), dtype)
 
 
 class Task(Protocol):
-    """A task whose validation and test data differ from training adds `sample_held_out`."""
-
     @property
     def vocab_size(self) -> int: ...
 
     @property
     def seq_len(self) -> int: ...
-
-    @property
-    def chance(self) -> float:
-        """The recall of a uniform guess among all possible answers."""
-
-    @property
-    def guessing(self) -> float:
-        """The best recall that a model can get without recalling."""
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples: ...

@@ -1,7 +1,7 @@
 """Training on several settings of a task at once, and testing on others (arXiv 2402.18668)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from zoology_bench.errors import require
-from zoology_bench.tasks.base import IGNORE, Examples, Task
+from zoology_bench.tasks.base import IGNORE, Examples, Task, padding
+
+SHARED = ("vocab_size", "loss", "input_layer", "head", "spell")
+AVERAGED = ("chance", "guessing", "ceiling")
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,19 @@ class Mixture:
     def __post_init__(self) -> None:
         require(bool(self.train and self.test), "train and test each need at least one setting.")
         require(min(self._weights) > 0, "Every weight must be above 0.")
-        sizes = {task.vocab_size for task in self._train + self._test}
-        require(len(sizes) == 1, "All settings must have the same vocab_size.")
+        require(len({*map(_name, self.test)}) == len(self.test), "A test setting is listed twice.")
+        # A head reads the row's last position, which must not be padding.
+        for name in [*SHARED[:-1], *["seq_len"] * hasattr(self, "head")]:
+            values = {getattr(task, name, None) for task in self._train + self._test}
+            require(len(values) == 1, f"All settings must have the same {name}.")
+
+    def __getattr__(self, name: str) -> Any:
+        """What the settings have in common, and the mean of their levels."""
+        if name in SHARED:
+            return getattr(self._train[0], name)
+        if name in AVERAGED:
+            return fmean(getattr(task, name) for task in self._test)
+        raise AttributeError(name)
 
     @cached_property
     def _train(self) -> list[Task]:
@@ -43,40 +57,52 @@ class Mixture:
         return [settings.get("weight", 1) for settings in self.train]
 
     @property
-    def vocab_size(self) -> int:
-        return self._train[0].vocab_size
-
-    @property
     def seq_len(self) -> int:
         return max(task.seq_len for task in self._train + self._test)
 
     @property
-    def chance(self) -> float:
-        return fmean(task.chance for task in self._test)
-
-    @property
-    def guessing(self) -> float:
-        return fmean(task.guessing for task in self._test)
+    def fingerprint(self) -> str | None:
+        parts = [getattr(task, "fingerprint", None) for task in self._train + self._test]
+        return " ".join(filter(None, parts)) or None
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
-        shares = np.divide(self._weights, sum(self._weights))
-        return _gather(self._train, rng.choice(len(shares), n, p=shares), rng)
+        setting = rng.choice(len(self.train), n, p=np.divide(self._weights, sum(self._weights)))
+        return _gather(self._train, setting, lambda task, n: task.sample(n, rng))
 
     def sample_held_out(self, n: int, rng: np.random.Generator) -> Examples:
+        def sample(task: Task, n: int) -> Examples:
+            return getattr(task, "sample_held_out", task.sample)(n, rng)
+
         require(n >= len(self.test), f"{n} examples cannot cover {len(self.test)} test settings.")
-        return _gather(self._test, np.arange(n) % len(self.test), rng)
+        setting = np.arange(n) % len(self.test)
+        examples = _gather(self._test, setting, sample)
+        answers = np.bincount(setting, (examples.targets != IGNORE).sum(1))
+        return replace(
+            examples,
+            slices=examples.slices
+            | {"setting": np.broadcast_to(setting[:, None], examples.inputs.shape)},
+            labels=examples.labels | {"setting": [*map(_name, self.test)]},
+            weights=1 / answers.clip(min=1)[setting],
+        )
 
 
-def _gather(tasks: Sequence[Task], setting: np.ndarray, rng: np.random.Generator) -> Examples:
+def _name(settings: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in settings.items()) or "default"
+
+
+def _gather(
+    tasks: Sequence[Task], setting: np.ndarray, sample: Callable[[Task, int], Examples]
+) -> Examples:
     shape = len(setting), max(task.seq_len for task in tasks)
-    inputs, targets = np.zeros(shape, np.int64), np.full(shape, IGNORE)
-    slices = {"setting": np.broadcast_to(setting[:, None], shape)}
-    weights = np.zeros(len(setting))
+    arrays, labels = {"roles": padding("roles", shape, np.int8)}, dict[str, Sequence[str]]()
     for index in np.unique(setting):
         rows = setting == index
-        part, place = tasks[index].sample(rows.sum(), rng), (rows, slice(tasks[index].seq_len))
-        inputs[place], targets[place] = part.inputs, part.targets
-        weights[rows] = 1 / (part.targets != IGNORE).sum()
-        for name, facts in part.slices.items():
-            slices.setdefault(name, np.zeros(shape, facts.dtype))[place] = facts
-    return Examples(inputs, targets, slices, weights)
+        part = sample(tasks[index], rows.sum())
+        place = rows, slice(part.inputs.shape[1])
+        arrays["roles"][place] = 0
+        for name, array in replace(part, weights=None).arrays().items():
+            if name not in arrays:
+                arrays[name] = padding(name, shape, array.dtype)
+            arrays[name][place] = array
+        labels |= {k: max(names, labels.get(k, ()), key=len) for k, names in part.labels.items()}
+    return Examples.from_arrays(arrays, labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,9 +27,16 @@ class Batch(NamedTuple):
         return Batch(*(part[index] for part in self))
 
 
-def draw(task: Task, split: str, n: int) -> Examples:
+def draw(task: Task, split: str, n: int, rng: np.random.Generator | None = None) -> Examples:
+    """A task with stored splits gives at most `n` rows, but always all of its test rows."""
+    if stored := getattr(task, "split", None):
+        return stored(split, None if split == "test" else n)
     sample = task.sample if split == "train" else getattr(task, "sample_held_out", task.sample)
-    return sample(n, np.random.default_rng([STREAMS[split]]))
+    return sample(n, rng or stream(split))
+
+
+def stream(name: str, *place: int) -> np.random.Generator:
+    return np.random.default_rng([STREAMS[name], *place])
 
 
 def pack(examples: Examples) -> Batch:
@@ -40,18 +47,48 @@ def pack(examples: Examples) -> Batch:
     return Batch(*(torch.from_numpy(np.array(part, np.int64, order="C")) for part in parts))
 
 
-def training_batches(task: Task, recipe: Recipe, seed: int, start: int = 0) -> Iterator[Batch]:
-    """An endless stream from batch number `start`: fresh, or shuffled epochs of a fixed set."""
-    size = recipe.batch_size
-    rows = recipe.examples or size * max(1, BLOCK_TOKENS // (size * task.seq_len))
-    fixed = pack(draw(task, "train", rows)) if recipe.examples else None
-    offsets = range(0, rows, size)
-    first_block, skip = divmod(start, len(offsets))
-    for block in count(first_block):
-        rng = np.random.default_rng([STREAMS["shuffle" if fixed else "fresh"], block, seed])
-        data = fixed or pack(task.sample(rows, rng))
-        order = torch.from_numpy(rng.permutation(rows)) if fixed else None
-        for offset in islice(offsets, skip, None):
-            window = slice(offset, offset + size)
-            yield data.rows(window if order is None else order[window])
-        skip = 0
+def trained_on(task: Task, recipe: Recipe) -> str:
+    return recipe.loss or getattr(task, "loss", "answers")
+
+
+def fixed_rows(task: Task, recipe: Recipe) -> int | None:
+    """The size of the training set, unless every batch is fresh."""
+    sizes = getattr(task, "sizes", {}).get("train"), recipe.examples
+    return min(filter(None, sizes), default=None)
+
+
+class TrainingData:
+    """An endless series of blocks: fresh ones, or a fixed set in a new order each time."""
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int) -> None:
+        self.task, self.seed, self.size = task, seed, recipe.batch_size
+        self.next_token = trained_on(task, recipe) == "next_token"
+        fixed = fixed_rows(task, recipe)
+        self.rows = fixed or self.size * max(1, BLOCK_TOKENS // (self.size * task.seq_len))
+        self.fixed = draw(task, "train", fixed) if fixed else None
+        self.offsets = range(0, self.rows, self.size)
+
+    def batches(self, start: int = 0) -> Iterator[Batch]:
+        first, skip = divmod(start, len(self.offsets))
+        fixed = self.fixed and self._pack(self.fixed)
+        for examples, order in map(self._block, count(first)):
+            data = fixed or self._pack(examples)
+            for offset in islice(self.offsets, skip, None):
+                window = slice(offset, offset + self.size)
+                yield data.rows(window if order is None else torch.from_numpy(order[window]))
+            skip = 0
+
+    def seen(self, batches: int) -> Iterator[Examples]:
+        """The rows of the first so many batches."""
+        left = min(batches * self.size, self.rows) if self.fixed else batches * self.size
+        for block, start in enumerate(range(0, left, self.rows)):
+            examples, order = self._block(block)
+            yield examples.rows(slice(left - start) if order is None else order[:left])
+
+    def _block(self, block: int) -> tuple[Examples, Any]:
+        if self.fixed:
+            return self.fixed, stream("shuffle", block, self.seed).permutation(self.rows)
+        return self.task.sample(self.rows, stream("fresh", block, self.seed)), None
+
+    def _pack(self, examples: Examples) -> Batch:
+        return pack(examples.with_next_tokens() if self.next_token else examples)

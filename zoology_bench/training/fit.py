@@ -13,7 +13,8 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from zoology_bench.backbone import Backbone
 from zoology_bench.errors import require
 from zoology_bench.tasks.base import Examples, Task
-from zoology_bench.training.batches import draw, training_batches
+from zoology_bench.training.batches import TrainingData, draw
+from zoology_bench.training.exposure import Exposure, exposure
 from zoology_bench.training.machine import accelerator, device_name
 from zoology_bench.training.module import RecallModule
 from zoology_bench.training.outcome import Point
@@ -36,10 +37,11 @@ REPLACED = {
 
 @dataclass(frozen=True)
 class Fitted:
-    """`test` is None if the loss stopped being finite."""
+    """There is no `test` or `exposure` if the loss stopped being finite."""
 
     curve: list[Point]
     test: Score | None
+    exposure: Exposure | None
     device: str
 
 
@@ -70,29 +72,32 @@ def fit(
     settings: Mapping[str, Any],
     on_point: Callable[[Point], None],
 ) -> Fitted:
-    monitor = Monitor(model, task, recipe, on_point)
+    data = TrainingData(task, recipe, seed)
+    monitor = Monitor(model, data, recipe, on_point)
     trainer = make_trainer(settings, max_steps=recipe.steps)
     trainer.callbacks.append(monitor)  # type: ignore[attr-defined]
     try:
-        trainer.fit(RecallModule(model, recipe), training_batches(task, recipe, seed))
+        trainer.fit(RecallModule(model, recipe), data.batches())
     except SystemExit as stop:
         if trainer.interrupted:  # Lightning turns Ctrl-C and SIGTERM into a quiet exit
             raise KeyboardInterrupt from stop
         raise
-    return Fitted(monitor.curve, monitor.test, device_name(trainer.strategy.root_device))
+    device = device_name(trainer.strategy.root_device)
+    return Fitted(monitor.curve, monitor.test, monitor.exposure, device)
 
 
 class Monitor(lightning.Callback):
     """Validates every so often, and ends the run when it is solved or has diverged."""
 
     def __init__(
-        self, model: Backbone, task: Task, recipe: Recipe, on_point: Callable[[Point], None]
+        self, model: Backbone, data: TrainingData, recipe: Recipe, on_point: Callable[[Point], None]
     ) -> None:
-        self.model, self.task, self.recipe, self.on_point = model, task, recipe, on_point
-        self.valid = draw(task, "valid", recipe.valid_examples)
+        self.model, self.data, self.recipe, self.on_point = model, data, recipe, on_point
+        self.valid = draw(data.task, "valid", recipe.valid_examples)
         self.losses: list[torch.Tensor] = []
         self.curve: list[Point] = []
         self.test: Score | None = None
+        self.exposure: Exposure | None = None
         self.diverged = False
         self.started = time.perf_counter()
 
@@ -106,8 +111,11 @@ class Monitor(lightning.Callback):
         if self.losses:
             self.validate(trainer)
         if not self.diverged:
-            test = self.score(trainer, draw(self.task, "test", self.recipe.test_examples))
+            examples = draw(self.data.task, "test", self.recipe.test_examples)
+            test = self.score(trainer, examples)
             self.test = test if math.isfinite(test.loss) else None
+            batches = trainer.global_step * trainer.accumulate_grad_batches
+            self.exposure = exposure(self.data.seen(batches), examples)
 
     def validate(self, trainer: lightning.Trainer) -> None:
         step, valid = trainer.global_step, self.score(trainer, self.valid)
@@ -115,7 +123,7 @@ class Monitor(lightning.Callback):
         self.losses.clear()
         lr = self.recipe.lr * self.recipe.lr_factor(step - 1)
         seconds = round(time.perf_counter() - self.started, 2)
-        self.curve.append(Point(step, loss, valid.loss, valid.recall, lr, seconds))
+        self.curve.append(Point(step, loss, valid.loss, valid.recall, lr, seconds, valid.parts()))
         self.on_point(self.curve[-1])
         self.diverged = not math.isfinite(loss + valid.loss)
         if self.diverged or valid.recall >= (self.recipe.stop_at or math.inf):

@@ -1,6 +1,6 @@
 """Why a run ended where it did: solved, on a plateau, or cut off while improving."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -19,6 +19,11 @@ class Point(NamedTuple):
     valid_recall: float
     lr: float
     seconds: float
+    parts: Mapping[str, float] = {}  # the validation recall of each named slice
+
+    def row(self) -> dict[str, float]:
+        plain = {name: value for name, value in self._asdict().items() if name != "parts"}
+        return plain | {f"valid_recall/{name}": recall for name, recall in self.parts.items()}
 
 
 def judge(curve: Sequence[Point], recipe: Recipe) -> str:

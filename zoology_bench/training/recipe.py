@@ -18,6 +18,7 @@ class Recipe:
     batch_size: Count
     stop_at: Annotated[float, Gt(0), Le(1)] | None
     schedule: Literal["trapezoid", "cosine", "constant"]
+    loss: Literal["answers", "next_token"] | None
     warmup_steps: Annotated[int, Ge(0)]
     weight_decay: NonNegative
     decay_all: bool

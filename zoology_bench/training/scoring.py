@@ -1,17 +1,23 @@
-"""Recall and loss of a model on examples."""
+"""Recall and loss of a model on examples: in all, by slice, and by kind of wrong answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from zoology_bench.backbone import Backbone
+from zoology_bench.errors import require
 from zoology_bench.ops.head import head_predictions
-from zoology_bench.tasks.base import IGNORE, Examples
+from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
 from zoology_bench.training.batches import pack
 from zoology_bench.training.machine import seeded
 
 BATCH_TOKENS = 2**13
+Flags = NDArray[np.bool_]
+Slice = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,56 @@ class Score:
 
     recall: float
     loss: float
-    slices: dict[str, dict[str, list[float]]]
+    class_recall: float  # the mean over the tokens that were due or given, as MAD counts
+    counts: dict[str, int]  # answers, wrong ones, and wrong ones of each kind
+    slices: dict[str, Slice]
+
+    def parts(self) -> dict[str, float]:
+        """The recall of each slice value that has a name."""
+        return {
+            f"{name}/{value}": recall
+            for name, columns in self.slices.items()
+            for value, recall in zip(columns["value"], columns["recall"], strict=True)
+            if isinstance(value, str)
+        }
+
+
+def score(model: Backbone, examples: Examples) -> Score:
+    scored = examples.targets != IGNORE
+    require(scored.any(), f"None of {len(scored)} held-out rows has an answer to score.")
+    (given, losses), due = _predict(model, examples), examples.targets[scored]
+    correct, weights = given == due, answer_weights(examples)
+    kinds = {"wrong": ~correct} | _kinds_of_wrong(examples, given, len(model.head))
+    slices = {
+        name: _slice(marks[scored], correct, examples.labels.get(name), kinds)
+        for name, marks in examples.slices.items()
+    }
+    for name, targets in examples.probes.items():
+        probe = score(model, Examples(examples.inputs, targets))
+        row = {"value": name, "recall": round(probe.recall, 5), "n": probe.counts["answers"]}
+        for key, value in row.items():
+            slices.setdefault("probe", {}).setdefault(key, []).append(value)
+    due_counts = np.bincount(due)
+    by_class = np.bincount(due, correct) / due_counts.clip(min=1)
+    counts = {"answers": np.ones_like(correct)} | kinds
+    return Score(
+        float(np.average(correct, weights=weights)),
+        float(np.average(losses, weights=weights)),
+        float(by_class.sum() / len(np.union1d(due, given))),
+        {name: int(flags.sum()) for name, flags in counts.items()},
+        slices,
+    )
+
+
+def answer_weights(examples: Examples) -> NDArray[np.floating] | None:
+    rows = np.nonzero(examples.targets != IGNORE)[0]
+    return None if examples.weights is None else examples.weights[rows]
 
 
 @torch.no_grad()
 @seeded()  # some mixers are random in evaluation too
-def score(model: Backbone, examples: Examples) -> Score:
+def _predict(model: Backbone, examples: Examples) -> tuple[Tokens, NDArray[np.floating]]:
+    """The token given and the loss, at each scored position in reading order."""
     data = pack(examples)
     size = max(1, BATCH_TOKENS // data.inputs.shape[1])
     was_training = model.training
@@ -38,17 +88,39 @@ def score(model: Backbone, examples: Examples) -> Score:
         hidden = model.hidden(inputs, at).flatten(0, 1)
         outputs.append(head_predictions(hidden, model.head, targets.flatten()))
     model.train(was_training)
-
     scored = data.targets.flatten() != IGNORE
-    answers, losses = (torch.cat(parts).cpu()[scored] for parts in zip(*outputs, strict=True))
-    correct = (answers == data.targets.flatten()[scored]).numpy()
-    slices = {}
-    for name, facts in examples.slices.items():
-        facts = facts[examples.targets != IGNORE]
-        values, group, counts = np.unique(facts, return_inverse=True, return_counts=True)
-        recall = (np.bincount(group, correct) / counts).round(5)
-        slices[name] = {"value": values.tolist(), "recall": recall.tolist(), "n": counts.tolist()}
-    rows = np.nonzero(examples.targets != IGNORE)[0]
-    weights = None if examples.weights is None else examples.weights[rows]
-    mean_loss = np.average(losses.double().numpy(), weights=weights)
-    return Score(float(np.average(correct, weights=weights)), float(mean_loss), slices)
+    given, losses = (torch.cat(parts).cpu()[scored] for parts in zip(*outputs, strict=True))
+    return given.numpy(), losses.double().numpy()
+
+
+def _kinds_of_wrong(examples: Examples, given: Tokens, vocab_size: int) -> dict[str, Flags]:
+    """Each wrong answer goes to the first kind that fits: the task's lures, then the context."""
+    scored = examples.targets != IGNORE
+    fits = {kind: given == lure[scored] for kind, lure in examples.lures.items()}
+    if examples.roles is not None and (shown := examples.roles == Role.VALUE).any():
+        (rows, places), (asked_rows, asked_places) = np.nonzero(shown), np.nonzero(scored)
+        values = examples.inputs[shown] % vocab_size  # a stacked input is key * V + value
+        codes, first = np.unique(rows * vocab_size + values, return_index=True)
+        wanted = asked_rows * vocab_size + given
+        found = np.searchsorted(codes, wanted).clip(max=len(codes) - 1)
+        in_context = (codes[found] == wanted) & (places[first[found]] <= asked_places)
+        fits |= {"other_value": in_context, "not_in_context": ~in_context}
+    left, kinds = given != examples.targets[scored], {}
+    for kind, flags in fits.items():
+        kinds[f"wrong_{kind}"], left = left & flags, left & ~flags
+    return kinds
+
+
+def _slice(
+    marks: Tokens, correct: Flags, labels: Sequence[str] | None, kinds: dict[str, Flags]
+) -> Slice:
+    inside = marks != IGNORE
+    values, group, counts = np.unique(marks[inside], return_inverse=True, return_counts=True)
+    recall = (np.bincount(group, correct[inside]) / counts).round(5)
+    columns = {"value": values.tolist(), "recall": recall.tolist(), "n": counts.tolist()}
+    if labels is None:
+        return columns
+    wrong = {
+        k: np.bincount(group, flags[inside]).astype(int).tolist() for k, flags in kinds.items()
+    }
+    return columns | {"value": [labels[value] for value in values]} | wrong

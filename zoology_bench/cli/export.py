@@ -1,0 +1,40 @@
+"""Write a task's train, validation and test splits as a folder that `datasets` loads.
+
+  export task=mqar out=data/mqar
+  export task=mad_fuzzy task.seq_len=256 train.examples=1000000 out=data/fuzzy
+
+The rows are train.examples (100,000 if not set), train.valid_examples and train.test_examples.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from zoology_bench.cli.options import add_config_dir, add_settings
+from zoology_bench.errors import require
+
+ROWS = {"train": "examples", "valid": "valid_examples", "test": "test_examples"}
+TRAINING_ROWS = 100_000
+
+
+def arguments(parser: ArgumentParser) -> None:
+    add_settings(parser)
+    add_config_dir(parser)
+
+
+def run(args: Namespace) -> int:
+    from zoology_bench.cli.task_words import task_from_words
+    from zoology_bench.cli.terminal import print_facts, task_facts
+    from zoology_bench.runs.bind import bind
+    from zoology_bench.runs.export import export
+    from zoology_bench.training.recipe import Recipe
+
+    config, task = task_from_words(args, "out", *(f"train.{key}" for key in ROWS.values()))
+    require(bool(config.get("out")), "Say where to write: out=DIR.")
+    train, out = bind(Recipe, config["train"], "train"), Path(str(config["out"])).expanduser()
+    default = getattr(task, "sizes", {}).get("train", TRAINING_ROWS)
+    written = export(
+        task, config["task"], {s: train[key] or default for s, key in ROWS.items()}, out
+    )
+    rows = ", ".join(f"{n:,} {split}" for split, n in written.items())
+    print_facts(task_facts(config["task"]) | {"rows": rows, "folder": out})
+    return 0

@@ -1,0 +1,65 @@
+"""A row of a task in the terminal: its tokens, their roles below, and the targets below those."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from rich.text import Text
+
+from zoology_bench.cli.terminal import console
+from zoology_bench.tasks.base import IGNORE, Examples, Role
+
+LOOKS: dict[Any, tuple[str, str]] = {
+    Role.KEY: ("k", "cyan"),
+    Role.VALUE: ("v", "yellow"),
+    Role.QUERY: ("q", "bold cyan"),
+    Role.MARKER: ("m", "magenta"),
+    Role.PADDING: ("p", "dim"),
+}
+HEADS = ("input", "role", "target")
+MARGIN, RUN = 8, 4  # so many equal, idle tokens are shown as one
+Column = tuple[Text, Text, Text]
+
+
+def legend(examples: Examples) -> str:
+    used = [] if examples.roles is None else np.unique(examples.roles).tolist()
+    return ", ".join(f"{mark} {r.name.lower()}" for r, (mark, _) in LOOKS.items() if r in used)
+
+
+def print_row(examples: Examples, row: int, spell: Callable[[int], str]) -> None:
+    blocks: list[list[Column]] = [[]]
+    room = console.width - MARGIN
+    for column in _columns(examples, row, spell):
+        if blocks[-1] and sum(map(_width, [*blocks[-1], column])) > room:
+            blocks.append([])
+        blocks[-1].append(column)
+    console.print(f"\nRow {row + 1}", style="bold")
+    for block in blocks:
+        for index, head in enumerate(HEADS):
+            line = Text.assemble((f"{head:{MARGIN}}", "dim"))
+            for column in block:
+                line += column[index] + " " * (_width(column) - len(column[index]))
+            line.rstrip()
+            if len(line) > MARGIN:
+                console.print(line)
+        if block is not blocks[-1]:
+            console.print()
+
+
+def _width(column: Column) -> int:
+    return 1 + max(map(len, column))
+
+
+def _columns(examples: Examples, row: int, spell: Callable[[int], str]) -> Iterator[Column]:
+    inputs = examples.inputs[row].tolist()
+    roles = [None] * len(inputs) if examples.roles is None else examples.roles[row].tolist()
+    for (token, role, target), run in groupby(
+        zip(inputs, roles, examples.targets[row].tolist(), strict=True)
+    ):
+        (mark, style), times = LOOKS.get(role, ("", "")), len(list(run))
+        answer = Text("" if target == IGNORE else spell(target), "bold green")
+        if times >= RUN and target == IGNORE and role in (Role.PLAIN, Role.PADDING):
+            yield Text(f"({spell(token)} x{times})", "dim"), Text(mark, style), answer
+        else:
+            yield from [(Text(spell(token), style), Text(mark, style), answer)] * times

@@ -1,0 +1,35 @@
+"""Print a few test rows of a task, with keys, values, queries and targets marked.
+
+show task=mqar
+show task=multi_hop task.vocab_size=32 task.seq_len=24 --rows 5
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from zoology_bench.cli.options import add_config_dir, add_settings
+from zoology_bench.errors import require
+
+MAX_ROWS = 100
+
+
+def arguments(parser: ArgumentParser) -> None:
+    add_settings(parser)
+    add_config_dir(parser)
+    parser.add_argument("--rows", type=int, default=2, help="how many")
+
+
+def run(args: Namespace) -> int:
+    require(1 <= args.rows <= MAX_ROWS, f"--rows must be from 1 to {MAX_ROWS}.")
+    from zoology_bench.cli.samples import legend, print_row
+    from zoology_bench.cli.task_words import task_from_words
+    from zoology_bench.cli.terminal import levels, print_facts, task_facts
+    from zoology_bench.runs.tasks import describe_task, glance
+
+    config, task = task_from_words(args)
+    examples = glance(task, args.rows)
+    facts = {"about": config["description"], "levels": levels(describe_task(task))}
+    facts["marks"] = legend(examples)
+    print_facts(task_facts(config["task"]) | {name: text for name, text in facts.items() if text})
+    for row in range(min(args.rows, len(examples.inputs))):
+        print_row(examples, row, getattr(task, "spell", str))
+    return 0

@@ -1,0 +1,63 @@
+"""A task's settings to the task, and what it must pass before it is used."""
+
+import numpy as np
+
+from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.runs.bind import construct
+from zoology_bench.runs.schema import Config, without
+from zoology_bench.tasks.base import IGNORE, Examples, Task
+
+LEVELS = ("chance", "guessing", "ceiling")
+ENDS = ("input_layer", "head")
+MAX_LENGTH = 2**24
+
+
+def build_task(task: Config) -> Task:
+    built: Task = construct(without(task, "name"), "task")
+    for name in ("vocab_size", "seq_len", "sample"):
+        require(hasattr(built, name), f"task: {task['_target_']} has no `{name}`.")
+    return built
+
+
+def describe_task(task: Task) -> Config:
+    levels = {name: getattr(task, name, None) for name in LEVELS}
+    return {name: None if level is None else float(level) for name, level in levels.items()}
+
+
+def glance(task: Task, rows: int) -> Examples:
+    """A few rows like those that are scored."""
+    if stored := getattr(task, "split", None):
+        return stored("test", rows)
+    sample = getattr(task, "sample_held_out", task.sample)
+    return sample(max(rows, len(getattr(task, "test", []))), np.random.default_rng(0))
+
+
+def check_task(task: Task) -> int:
+    """Tests a small sample against the contract. Returns the length of the training rows."""
+    require(task.seq_len <= MAX_LENGTH, f"task.seq_len is at most {MAX_LENGTH:,}.")
+    n = max(2, min(64, 2**16 // task.seq_len))
+    try:
+        examples, again = (task.sample(n, np.random.default_rng(0)) for _ in range(2))
+    except Exception as error:
+        raise InputError(f"task: sampling fails with {one_line(error)}") from error
+    require(isinstance(examples, Examples), "task: `sample` must return an Examples.")
+    for name in ("inputs", "targets"):
+        array = getattr(examples, name)
+        is_integer = isinstance(array, np.ndarray) and array.dtype.kind in "iu"
+        require(is_integer, f"task: {name} must be a numpy array of integers.")
+    length = min(examples.inputs.shape[-1], task.seq_len)
+    for name, array in examples.arrays().items():
+        shape = (n,) if name == "weights" else (n, length)
+        require(array.shape == shape, f"task: {name} has shape {array.shape} in place of {shape}.")
+        require(
+            np.array_equal(array, again.arrays()[name]),
+            f"task: {name} differ between two samples of one seed. Use only the `rng` passed in.",
+        )
+    scores = hasattr(task, "split") or (examples.targets != IGNORE).any()
+    require(scores, f"task: none of {n} rows has an answer to score.")
+    ids = {"targets": examples.targets[examples.targets != IGNORE]}
+    ids |= {} if hasattr(task, "input_layer") else {"inputs": examples.inputs}
+    for name, tokens in ids.items():
+        for token in tokens[(tokens < 0) | (tokens >= task.vocab_size)]:
+            raise InputError(f"task: {name} has {token}, outside vocab_size={task.vocab_size}.")
+    return length

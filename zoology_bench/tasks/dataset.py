@@ -1,0 +1,136 @@
+"""A user's own rows of token ids, as a task."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from zoology_bench.errors import require
+from zoology_bench.tasks.base import IGNORE, Examples, Role, padding
+from zoology_bench.tasks.storage import SPLITS, Column, Source, open_source
+
+INHERITED = ("loss", "input_layer", "head", "chance", "guessing", "ceiling")  # from an export
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`path` is a folder, a Parquet or JSON Lines file, or a name on the Hugging Face Hub.
+
+    aligned=True     targets[t] is the right output on reading inputs[t]
+    aligned=False    it is targets[t + 1], as in the `labels` of Hugging Face's language models
+    """
+
+    path: str
+    inputs: str = "input_ids"
+    targets: str = "targets"
+    aligned: bool | None = None
+    vocab_size: int | None = None
+    holdout: float = 0.1
+    subset: str | None = None
+
+    def __post_init__(self) -> None:
+        require(0 < self.holdout < 0.5, f"holdout={self.holdout} must be above 0 and below 0.5.")
+        ids = [split[name] for split in self._source.splits.values() for name in self._named]
+        if self.vocab_size is None:
+            size = self._source.card.get("vocab_size") or 1 + max(int(c.values.max()) for c in ids)
+            object.__setattr__(self, "vocab_size", size)
+        for split in self._source.splits.values():
+            self._check(*(split[name] for name in self._named))
+        for name, (origin, rows) in self._rows.items():
+            scored = self._columns(origin)["targets"].count(lambda ids: ids != IGNORE)
+            require(
+                scored[rows].any(), f"Column '{self.targets}' scores nothing in the {name} rows."
+            )
+
+    def __getattr__(self, name: str) -> Any:
+        if name in INHERITED and self._source.card.get(name) is not None:
+            return self._source.card[name]
+        raise AttributeError(name)
+
+    @property
+    def _named(self) -> tuple[str, str]:
+        return self.inputs, self.targets
+
+    @cached_property
+    def _source(self) -> Source:
+        return open_source(self.path, self.subset, self._named)
+
+    @cached_property
+    def seq_len(self) -> int:
+        return max(int(split[self.inputs].lengths.max()) for split in self._source.splits.values())
+
+    @property
+    def fingerprint(self) -> str:
+        return self._source.digest
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(rows) for name, (_, rows) in self._rows.items()}
+
+    def split(self, name: str, n: int | None = None) -> Examples:
+        """All its rows in their order or, if there are more than `n`, always the same `n`."""
+        split, rows = self._rows[name]
+        if n is not None and n < len(rows):
+            rows = np.sort(np.random.default_rng(0).choice(rows, n, replace=False))
+        return self._examples(split, rows)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Examples:
+        split, rows = self._rows["train"]
+        return self._examples(split, rng.choice(rows, n))
+
+    def _check(self, inputs: Column, targets: Column) -> None:
+        size = self.vocab_size or 0
+        inputs.refuse_rows(inputs.lengths != targets.lengths, f"is not as long as '{self.targets}'")
+        outside = f"outside the vocabulary of {size}"
+        top = np.inf if hasattr(self, "input_layer") else size
+        inputs.refuse((inputs.values < 0) | (inputs.values >= top), outside)
+        scored = targets.values != IGNORE
+        wrong = scored & ((targets.values < 0) | (targets.values >= size))
+        targets.refuse(wrong, f"{outside}; {IGNORE} marks what is not scored")
+        echoes = scored.any() and (targets.values == inputs.values)[scored].all()
+        require(
+            self.aligned is not None
+            or bool(self._source.card)
+            or not (echoes or self.targets == "labels"),
+            f"Is column '{self.targets}' aligned? Say task.aligned=true if position t holds the "
+            "answer to input t, or task.aligned=false for Hugging Face's unshifted labels.",
+        )
+
+    @cached_property
+    def _rows(self) -> dict[str, tuple[str, np.ndarray]]:
+        """Each of our splits: the stored split that it comes from, and its rows there."""
+        counts = {
+            name: len(split[self.inputs].lengths) for name, split in self._source.splits.items()
+        }
+        rows = {name: (name, np.arange(count)) for name, count in counts.items()}
+        left = np.random.default_rng(0).permutation(counts["train"])
+        for name in (name for name in SPLITS if name not in counts):
+            cut, left = np.split(left, [max(1, round(self.holdout * counts["train"]))])
+            require(
+                len(left) > 0, f"{counts['train']} rows are too few to cut a {name} split from."
+            )
+            rows |= {name: ("train", np.sort(cut)), "train": ("train", np.sort(left))}
+        return rows
+
+    def _columns(self, split: str) -> dict[str, Column]:
+        stored = self._source.splits[split]
+        targets = stored[self.targets].shifted() if self.aligned is False else stored[self.targets]
+        others = {name: column for name, column in stored.items() if name not in self._named}
+        return others | {"inputs": stored[self.inputs], "targets": targets}
+
+    def _examples(self, split: str, rows: np.ndarray) -> Examples:
+        columns = self._columns(split)
+        inputs = columns["inputs"]
+        columns.setdefault(
+            "roles", replace(inputs, values=np.full(len(inputs.values), Role.PLAIN, np.int8))
+        )
+        shape = len(rows), int(inputs.lengths.max())
+        arrays = {}
+        for name, column in columns.items():
+            if name == "weights":
+                arrays[name] = column.values[rows]
+            else:
+                dtype = np.int64 if name in ("inputs", "targets") else column.values.dtype
+                arrays[name] = column.fill(padding(name, shape, dtype), rows)
+        return Examples.from_arrays(arrays, self._source.card.get("labels", {}))

@@ -1,0 +1,194 @@
+"""Stored rows, read through Hugging Face `datasets` into flat arrays."""
+
+import glob
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoology_bench.errors import InputError, one_line, require, unknown
+from zoology_bench.tasks.base import IGNORE
+
+# Our splits, and what they may be called. An export uses the first name.
+SPLITS = {"train": ("train",), "valid": ("validation", "valid", "val", "dev"), "test": ("test",)}
+READERS = {"parquet": "from_parquet"} | dict.fromkeys(("jsonl", "ndjson", "json"), "from_json")
+CARD, CARD_KEY, CARD_FORMAT = "README.md", "zoology_bench", 1
+
+
+@dataclass(frozen=True)
+class Column:
+    """Rows of unequal length, end to end."""
+
+    name: str
+    split: str
+    values: NDArray[Any]
+    lengths: NDArray[np.int64]
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return self.lengths.cumsum() - self.lengths
+
+    def count(self, test: Callable[[NDArray[Any]], NDArray[np.bool_]]) -> NDArray[np.int64]:
+        found = np.flatnonzero(test(self.values))
+        return np.diff(np.searchsorted(found, self.lengths.cumsum()), prepend=0)
+
+    def shifted(self) -> "Column":
+        values = np.roll(self.values.astype(np.int64), -1)
+        values[self.lengths.cumsum()[self.lengths > 0] - 1] = IGNORE
+        return replace(self, values=values)
+
+    def fill(self, array: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+        position = np.arange(array.shape[1])
+        inside = position < self.lengths[rows, None]
+        array[inside] = self.values[(self.starts[rows, None] + position)[inside]]
+        return array
+
+    def refuse_rows(self, bad: NDArray[np.bool_], problem: str) -> None:
+        if bad.any():
+            raise InputError(f"Row {bad.argmax() + 1} of {self.split}: '{self.name}' {problem}.")
+
+    def refuse(self, bad: NDArray[np.bool_], why: str) -> None:
+        if bad.any():
+            value = self.values[bad.argmax()]
+            self.refuse_rows(self.count(lambda _: bad) > 0, f"has {value}, which is {why}")
+
+
+@dataclass(frozen=True)
+class Source:
+    splits: dict[str, dict[str, Column]]
+    card: dict[str, Any]  # what `export` noted; empty for other data
+
+    @cached_property
+    def digest(self) -> str:
+        state = hashlib.sha256(json.dumps(self.card, sort_keys=True, default=str).encode())
+        for column in (column for split in self.splits.values() for column in split.values()):
+            state.update(f"{column.split}.{column.name}".encode())
+            for part in (column.lengths, column.values):
+                state.update(part.astype(np.promote_types(part.dtype, np.int64), copy=False).data)
+        return state.hexdigest()
+
+
+def open_source(path: str, subset: str | None, names: tuple[str, ...]) -> Source:
+    local = Path(path).expanduser()
+    if local.exists():
+        files = [local, *sorted(local.rglob("*"))]
+        stamps = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
+        return _read(local.resolve(), subset, names, stamps)
+    on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path) and not local.parent.exists()
+    require(bool(on_hub) and not _reader(local), f"{path} does not exist.")
+    return _read(path, subset, names, ())
+
+
+@lru_cache(maxsize=2)  # each run of a sweep builds its task several times
+def _read(where: Path | str, subset: str | None, names: tuple[str, ...], stamps: object) -> Source:
+    # datasets' own cache goes by a file's name and date, and can serve old content.
+    with TemporaryDirectory() as scratch, _quiet():
+        try:
+            card, stored = _card(where), _load(where, subset, scratch)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"Cannot read {where} ({one_line(error.__cause__ or error)})."
+            ) from error
+        stored = dict.fromkeys(["train"], *stored.values()) if len(stored) == 1 else stored
+        if "train" not in stored:
+            raise InputError(f"{where} has no train split, only: {', '.join(stored)}.")
+        splits = {}
+        for ours, aliases in SPLITS.items():
+            for name in [name for name in aliases if name in stored][:1]:
+                table = stored[name].with_format("arrow")[:]
+                require(len(table) > 0, f"The {name} split of {where} has no rows.")
+                extras = [
+                    column for column in card.get("columns", []) if column in table.column_names
+                ]
+                splits[ours] = {c: _column(table, c, name, c in names) for c in [*names, *extras]}
+    return Source(splits, card)
+
+
+def _reader(path: Path) -> str | None:
+    return READERS.get(path.name.lower().removesuffix(".gz").rpartition(".")[2])
+
+
+def _load(where: Path | str, subset: str | None, scratch: str) -> Any:
+    import datasets
+
+    if isinstance(where, str):
+        return datasets.load_dataset(where, subset)
+    if where.is_file():
+        require(where.stat().st_size > 0, f"{where} is empty.")
+        require(subset is None, f"subset={subset} is for folders and the Hub, not for one file.")
+        if not (reader := _reader(where)):
+            raise InputError(f"{where} is not Parquet (.parquet) or JSON Lines (.jsonl).")
+        # Not load_dataset("json"), which reports each use to a server.
+        read = getattr(datasets.Dataset, reader)
+        return {"train": read(glob.escape(str(where)), cache_dir=scratch)}
+    if any((where / marker).exists() for marker in ("dataset_dict.json", "state.json")):
+        saved = datasets.load_from_disk(str(where))
+        return saved if isinstance(saved, dict) else {"train": saved}
+    return datasets.load_dataset(str(where), subset, cache_dir=scratch)
+
+
+def _card(where: Path | str) -> dict[str, Any]:
+    from huggingface_hub import metadata_load
+
+    if isinstance(where, str) or not (where / CARD).is_file():
+        return {}
+    card: dict[str, Any] = (metadata_load(where / CARD) or {}).get(CARD_KEY, {})
+    require(
+        card.get("format", 0) <= CARD_FORMAT,
+        f"{where} was exported in format {card.get('format')} and this release reads up to "
+        f"{CARD_FORMAT}. Upgrade zoology-bench.",
+    )
+    return card
+
+
+def _column(table: Any, name: str, split: str, is_tokens: bool) -> Column:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if name not in table.column_names:
+        raise unknown(f"column in the {split} rows:", name, table.column_names)
+    rows = table[name]
+    if not is_tokens and pa.types.is_floating(rows.type):
+        return Column(name, split, rows.to_numpy(), np.ones(len(rows), np.int64))
+    kind = getattr(rows.type, "value_type", pa.string())
+    require(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind),
+        f"Column '{name}' must hold a list of token ids in every row, not {rows.type}.",
+    )
+    lengths = pc.list_value_length(rows).fill_null(0).to_numpy().astype(np.int64)
+    values = pc.list_flatten(rows)
+    values = values.cast(pa.float64()) if pa.types.is_null(kind) else values
+    column = Column(name, split, values.to_numpy(), lengths)
+    column.refuse_rows(rows.is_null().to_numpy(), "is missing")
+    require(lengths.any(), f"Column '{name}' has no tokens in the {split} rows.")
+    if column.values.dtype.kind != "i":  # a null reads as NaN
+        whole = (np.round(column.values) == column.values) & (np.abs(column.values) < 2.0**62)
+        column.refuse(~whole, "not a token id")
+        return replace(column, values=column.values.astype(np.int64))
+    return column
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    import datasets
+
+    level, bars = datasets.logging.get_verbosity(), datasets.is_progress_bar_enabled()
+    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        datasets.logging.set_verbosity(level)
+        if bars:
+            datasets.enable_progress_bars()

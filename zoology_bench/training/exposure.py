@@ -1,0 +1,33 @@
+"""What training has shown of the test data: rows that recur, and facts that never came up."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from zoology_bench.tasks.base import IGNORE, Examples
+from zoology_bench.training.scoring import answer_weights
+
+
+class Exposure(NamedTuple):
+    overlap: float  # the share of test rows that are training rows too
+    unseen: float  # the share of test answers that need a fact which training left out
+
+
+def exposure(training: Iterable[Examples], test: Examples) -> Exposure:
+    scored = test.targets != IGNORE
+    rows = _hashes(test)
+    facts = np.full(scored.sum(), IGNORE) if test.facts is None else test.facts[scored]
+    new_rows, new_facts = np.unique(rows), np.unique(facts[facts != IGNORE])
+    for block in training:
+        new_rows = np.setdiff1d(new_rows, _hashes(block))
+        if block.facts is not None:
+            new_facts = new_facts[~np.isin(new_facts, block.facts[block.facts != IGNORE])]
+    unseen = np.average(np.isin(facts, new_facts), weights=answer_weights(test))
+    return Exposure(float(np.isin(rows, new_rows, invert=True).mean()), float(unseen))
+
+
+def _hashes(examples: Examples) -> np.ndarray:
+    """64 bits a row, which padding leaves as they are."""
+    factors = np.random.default_rng(0).integers(2**62, size=examples.inputs.shape[1]) * 2 + 1
+    return examples.inputs.astype(np.int64) @ factors

@@ -1,6 +1,6 @@
 """Whole commands from start to exit, with peak memory.
 
-python -m benchmarks.commands quick      --help, the check, sampling, a report of 10,000 runs
+python -m benchmarks.commands quick      --help, the check, sampling, export, a report of 10,000 runs
 python -m benchmarks.commands train      the default run of six models, attention on five seeds
 """
 
@@ -59,6 +59,10 @@ def quick(scratch: Path) -> None:
             [f"checking {model}", f"{milliseconds(lambda c=config: vet(c)) / 1000:.2f}", ""]
         )
     rows.append(["train --help", command("train", "--help")[0], ""])
+
+    for count in (250_000, 1_000_000):
+        words = f"train.examples={count}", f"out={scratch / str(count)}"
+        rows.append([f"export of {count:,} rows", *command("export", *words)])
 
     # One real run, copied over a grid of 10,000.
     command("train", "train.steps=20", "logger=none", f"runs_dir={scratch / 'one'}")

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoology_bench.errors import InputError, at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Role
+from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import occurrences, weighted_distinct, zipf
 
 ROW_EXPONENT = 1.5  # a row's entropy is then near that of English letters, about 2.4 nats
@@ -77,7 +77,7 @@ class Induction:
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         size, count, rows = self.vocab_size, self.num_triggers, np.arange(n)
         if self.fixed_triggers:
-            triggers = np.tile(np.argsort(-self.unigrams, kind="stable")[:count], (n, 1))
+            triggers: Tokens = np.tile(np.argsort(-self.unigrams, kind="stable")[:count], (n, 1))
         else:
             triggers = weighted_distinct(rng, n, count, self.unigrams)
         outputs = np.full((n, size), IGNORE, np.int16)

@@ -49,7 +49,8 @@ class InContextRecall:
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         shape, top = (n, self.seq_len // 2), self.vocab_size - self.noise_tokens
-        keys, values = rng.integers(0, top // 2, shape), rng.integers(top // 2, top, shape)
+        keys = rng.integers(0, top // 2, shape)
+        values: Tokens = rng.integers(top // 2, top, shape)
         rows, column = np.arange(n), np.arange(shape[1])
         real = rng.random(shape) >= self.noise
         real[rows, rng.integers(0, shape[1] - 1, n)], real[:, -1] = True, False

@@ -11,11 +11,17 @@ model:
 train:
   steps: 2000
   valid_every: 200
+  weight_decay: 0.01
 grid:
   train.lr: [3e-3, 1e-2]
-  seed: [0, 1]
+  seed: [0, 1, 2]
   tasks:
-    - {task: facts}
+    - task: facts  # more than a dense block can hold, and even the rarest is seen 40 times
+      task.vocab_size: 256
+      task.exponent: 0.7
+      train.batch_size: 128
+      model.n_layers: 1
+      model.sequence: base_conv
     - {task: mqar, task.vocab_size: 32, task.seq_len: 16}
   layers:
     - {model.name: dense, model.channel: mlp}

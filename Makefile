@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 KERNELS := .venv/kernels
 
-.PHONY: quickstart test test-slow test-kernels lint gpu-check constraints
+.PHONY: quickstart test test-slow test-slurm test-kernels lint gpu-check constraints
 
 quickstart: $(READY)
 	$(BIN)/python train.py experiment=quickstart
@@ -11,9 +11,13 @@ quickstart: $(READY)
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-# Installs the package from a wheel and from git, and opens the report in Chromium.
+# Installs the package from a wheel and from git, opens the report in Chromium, and kills sweeps.
 test-slow: $(READY)
 	$(BIN)/python -m pytest -m slow
+
+# Starts a one-node cluster of its own on loopback. Needs root, and Debian's Slurm and munge.
+test-slurm: $(READY)
+	$(BIN)/python -m pytest -m slurm
 
 # The calls to the GPU kernels, on a CPU, under Triton's interpreter. Linux only.
 test-kernels: $(KERNELS)

@@ -1,6 +1,6 @@
 """Whole commands from start to exit, with peak memory.
 
-python -m benchmarks.commands quick      --help, the check, sampling, export, a report of 10,000 runs
+python -m benchmarks.commands quick      --help, check, sampling, export, a report of 10,000 runs
 python -m benchmarks.commands train      the default run of six models, attention on five seeds
 """
 

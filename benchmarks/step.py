@@ -21,7 +21,7 @@ from zoology_bench.runs.compose import Composer
 from zoology_bench.runs.logs import captured_logs
 from zoology_bench.tasks import Task
 from zoology_bench.training.batches import draw
-from zoology_bench.training.fit import fit
+from zoology_bench.training.fit import Watch, fit
 from zoology_bench.training.machine import accelerator, tune_process
 from zoology_bench.training.recipe import Recipe
 
@@ -33,7 +33,7 @@ def our_step(model: Backbone, task: Task) -> float:
     recipe = Recipe(**Composer(Catalog()).files({})["train"] | short | {"stop_at": None})
     times: list[float] = []
     with captured_logs(None):
-        fit(model, task, recipe, 0, {}, lambda _: times.append(time.perf_counter()))
+        fit(model, task, recipe, 0, {}, Watch(lambda _: times.append(time.perf_counter())))
     return 1000 * float(np.median(np.diff(times))) / LAP
 
 

@@ -4,12 +4,14 @@ defaults:
   - model: attention
   - task: mqar
   - logger: offline
+  - slurm: null
   - experiment: null
 
 seed: 0                     # weights and training batches; never validation or test data
 backend: auto               # GPU kernels where installed; or torch, or kernels to insist
 runs_dir: runs
 sweep: default              # the folder under runs_dir; an experiment uses its own name
+save_every: 30              # seconds between the checkpoints that a stopped run resumes from
 grid: {}                    # an experiment's axes: see docs/sweeps.md
 
 model:

@@ -1,14 +1,18 @@
 import json
 import os
+import signal
 import textwrap
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import settings
 
 from zoology_bench.cli.main import run
+from zoology_bench.runs import slurm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -31,13 +35,15 @@ class Outcome:
 
 
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
-    """Each test has its own working folder and seed, and no access to a real W&B account."""
+def _isolated(tmp_path, monkeypatch, request):
+    """Each test has its own folder and seed, and no access to a real W&B account or cluster."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+    for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM", "SBATCH_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    if not request.node.get_closest_marker("slurm"):
+        monkeypatch.setattr(slurm, "shutil", SimpleNamespace(which=lambda _: None))
     torch.manual_seed(0)
 
 
@@ -48,6 +54,20 @@ def cli(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return call
+
+
+@contextmanager
+def stop_after(step):
+    """A SIGTERM arrives while that step is being trained."""
+    from zoology_bench.training.module import RecallModule
+
+    def on_train_batch_start(module, *_):
+        if module.step == step - 1:
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RecallModule, "on_train_batch_start", on_train_batch_start)
+        yield
 
 
 def results(root="runs"):

@@ -215,3 +215,61 @@ def test_changed_data_is_never_reused_pooled_or_evaluated_as_the_old(cli):
     assert "data has changed" in cli("evaluate", first).err
     cli("report", "runs")
     assert pd.read_csv("runs/report/summary.csv").task.nunique() == 2
+
+
+def test_evaluate_scores_all_of_other_data_from_any_folder_if_the_model_fits_it(cli, monkeypatch):
+    cli("export", "task=mad_recall", "task.seq_len=32", *FEW, "out=own")
+    cli("export", "task=compression", *FEW, "out=other_head")
+    cli("export", "task=mad_recall", "task.vocab_size=8", *FEW, "out=other_vocabulary")
+    cli("train", "task=dataset", "task.path=own", *BRIEF)
+    (run,) = Path("runs/default").resolve().iterdir()
+    assert "another head" in cli("evaluate", run, "task.path=other_head").err
+    assert "vocab_size=8, not 16" in cli("evaluate", run, "task.path=other_vocabulary").err
+    monkeypatch.chdir("runs")
+    path = write("more.jsonl", lines([{"input_ids": [1, 2], "targets": [IGNORE, 3]}] * 200))
+    assert "on 200 answers" in cli("evaluate", run, f"task.path={path}").out
+    with pytest.raises(InputError, match="aligned"):
+        load_task("dataset", path="../own", targets="input_ids")
+
+
+def test_a_split_of_another_name_is_not_passed_over():
+    parts = {"train": ROWS[:20], "ood": ROWS[20:]}
+    datasets.DatasetDict({k: datasets.Dataset.from_list(v) for k, v in parts.items()}).save_to_disk(
+        "d"
+    )
+    with pytest.raises(InputError, match="There is ood"):
+        load_task("dataset", path="d")
+    assert load_task("dataset", path="d", test_split="ood").sizes == {
+        "train": 18,
+        "valid": 2,
+        "test": 10,
+    }
+
+
+def test_masked_padding_on_either_side_is_dropped():
+    padded = [
+        {k: [0, *v, 0] for k, v in row.items()}
+        | {"attention_mask": [0, *[1] * len(row["targets"]), 0]}
+        for row in ROWS
+    ]
+    assert dataset(padded, "padded.jsonl").fingerprint == dataset().fingerprint
+
+
+def test_a_mixture_exported_in_blocks_weighs_its_rows_alike(cli, monkeypatch):
+    monkeypatch.setattr(export, "BLOCK_TOKENS", 32 * 15)
+    cli("export", *MIXTURE.split(), *FEW, "out=data")
+    assert set(pd.read_parquet("data/test.parquet").weights) == {1, 0.5}  # 2 and 4 answers a row
+
+
+def test_a_mixture_refuses_stored_rows(cli):
+    write("a.jsonl", lines(ROWS))
+    write(
+        "tasks/mix.yaml",
+        """
+        _target_: zoology_bench.tasks.Mixture
+        base: {_target_: zoology_bench.tasks.Dataset, _partial_: true, path: a.jsonl}
+        train: [{}]
+        test: [{}]
+        """,
+    )
+    assert "draws from generators" in cli("show", "--config-dir", ".", "task=mix").err

@@ -67,6 +67,19 @@ def test_an_incomplete_or_shortened_protocol_says_so(protocol):
     assert mad(make_cells(two)).numbers.mad_recall[:4:2].tolist() == [50, 90]
 
 
+def test_versions_of_the_code_are_neither_pooled_nor_in_each_others_way(protocol):
+    def on_code(configs, version):
+        return [
+            r | {"model_code": version, "code": version + r["task"]}
+            for r in records(configs, lambda _: 0.5)
+        ]
+
+    halves = on_code(protocol[::2], "old") + on_code(protocol[1::2], "new")
+    assert mad(make_cells(halves)).numbers.mad[:4].isna().all()
+    table = mad(make_cells(on_code(protocol[:1], "old") + on_code(protocol, "new"))).numbers
+    assert table.set_index("model").mad["hyena (model_code=new)"].iloc[0] == 50
+
+
 def test_memory_layers_are_matched_in_compute():
     for config in configs("memory_layers", task="facts", seed=0, train_lr=1e-2):
         mixer = build_model(config["model"], build_task(config["task"])).layers[1].mixer

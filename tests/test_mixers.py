@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from conftest import ROOT, TINY, results, write
+from conftest import BRIEF, ROOT, TINY, results, write
 from scipy import signal
 from torch import nn
 from transformers.models.mamba.modeling_mamba import MambaMixer
@@ -221,7 +221,8 @@ def test_an_auxiliary_loss_takes_part_in_training(cli):
 
 def test_the_documented_examples_train(cli):
     """Each fenced block of the page that starts with `# PATH` is written to that path."""
-    for block in (ROOT / "docs/adding-a-model.md").read_text().split("```")[1::2]:
+    pages = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("adding-a-model", "tasks"))
+    for block in pages.split("```")[1::2]:
         _, first, *lines = block.splitlines()
         if first.startswith("# "):
             write(first[2:], "\n".join(lines))
@@ -229,3 +230,4 @@ def test_the_documented_examples_train(cli):
         budget = "model.param_budget=5000"  # `${model.d_model}` has to follow it
         assert cli("train", "--config-dir", ".", f"model={model}", *TINY, budget).code == 0
     assert all(4000 < record["params_total"] < 6000 for record in results())
+    assert cli("train", "--config-dir", ".", "task=echo", "model=s4d", *BRIEF).code == 0

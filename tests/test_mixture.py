@@ -45,3 +45,9 @@ def test_recall_is_the_mean_over_the_test_settings(cli):
 def test_settings_must_share_a_vocabulary():
     with pytest.raises(InputError, match="same vocab_size"):
         Mixture(MQAR, [{"vocab_size": 64}], [{"vocab_size": 32}])
+
+
+def test_each_entry_is_checked_like_a_task(cli):
+    typo = cli("show", "task=mqar_mixture", "task.test=[{num_pair:4}]").err
+    assert "In {'num_pair': 4}" in typo and "Did you mean 'num_pairs'" in typo
+    assert cli("show", "task=mqar_mixture", "task.test=[{seq_len:64.0}]").code == 0

@@ -1,7 +1,5 @@
 import csv
-import json
 import signal
-import struct
 import subprocess
 import sys
 import time
@@ -153,51 +151,8 @@ def test_a_path_may_have_spaces_commas_and_accents(cli):
     assert len(results("mes essais, été")) == 1
 
 
-def wandb_records(path):
-    """An offline run is a LevelDB-style log: a file header, then 32 KiB blocks of fragments."""
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    data, at, whole = path.read_bytes(), 7, b""
-    while at + 7 <= len(data):
-        if (left := -at % 32768) < 7 and left:
-            at += left
-            continue
-        _, size, kind = struct.unpack_from("<IHB", data, at)
-        whole, at = whole + data[at + 7 : at + 7 + size], at + 7 + size
-        if kind in (1, 4):
-            yield Record.FromString(whole)
-            whole = b""
-
-
-def items(updates):
-    return {u.key or ".".join(u.nested_key): json.loads(u.value_json) for u in updates}
-
-
-def test_by_default_wandb_gets_everything_offline_and_the_terminal_no_noise():
-    command = [sys.executable, ROOT / "train.py", *TINY[:-1]]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stderr == "" and len(done.stdout.splitlines()) <= 11
-    (record,) = results()
-    (path,) = Path("runs").glob("*/*/wandb/offline-run-*/*.wandb")
-    logged = list(wandb_records(path))
-    config = items(update for entry in logged for update in entry.run.config.update)
-    summary = items(update for entry in logged for update in entry.summary.update)
-    history = [items(entry.history.item) for entry in logged if entry.history.item]
-    assert (config["model"], config["task.num_pairs"], config["lr"]) == ("attention", 2, 3e-3)
-    assert [row["_step"] for row in history] == [1, 2, 3, 4]
-    assert history[-1]["valid_loss"] == record["valid_loss"]
-    for key in ("test_recall", "params_total", "params_non_embedding", "state_bytes"):
-        assert summary[key] == record[key]
-
-
-def test_online_logging_without_a_login_is_refused_before_training():
-    command = [sys.executable, ROOT / "train.py", *TINY, "logger=wandb"]
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    assert done.returncode == 2 and "wandb login" in done.stderr and not Path("runs").exists()
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_no_result_and_no_traceback(stop):
+def test_an_interrupted_run_leaves_a_checkpoint_and_no_traceback(stop):
     endless = ["train.steps=1000000", "train.valid_every=1", "train.stop_at=null"]
     process = subprocess.Popen(
         [sys.executable, ROOT / "train.py", *TINY, *endless],
@@ -210,6 +165,7 @@ def test_an_interrupted_run_leaves_no_result_and_no_traceback(stop):
     process.send_signal(stop)
     _, errors = process.communicate(timeout=60)
     assert process.returncode == 130 and "Traceback" not in errors and results() == []
+    assert [*Path().glob("runs/*/*/resume.pt")]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from zoology_bench.analysis.cells import Cell, describe, group, identity, varying
+from zoology_bench.analysis.cells import Cell, describe, group, varying
 from zoology_bench.analysis.tables import Row, Table
 
 TASKS = ("compression", "mad_fuzzy", "mad_recall", "memorization", "mad_noisy", "selective_copy")
@@ -84,15 +84,17 @@ def _lines(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     lines: dict[str, list[Cell]] = {}
     for model, same in group(cells, lambda cell: cell["model"]).items():
         rows = [
-            {k: v for k, v in identity(cell.runs[0]) if k.startswith("model.")} for cell in same
+            {k: v for k, v in cell.runs[0].items() if k.startswith(("model.", "model_code"))}
+            for cell in same
         ]
         for cell, row in zip(same, rows, strict=True):
             changes = {key: row[key] for key in varying(rows) if key in row} | _departures(cell)
             label = describe(model, changes, changes) + " [non-causal]" * (cell["causal"] is False)
             lines.setdefault(label, []).append(cell)
     for label, line in list(lines.items()):
-        if len({(_setting(cell.runs[0]), cell[TUNED]) for cell in line}) < len(line):
-            del lines[label]  # the same run by other code is not another try to choose from
+        repeats = len({(_setting(cell.runs[0]), cell[TUNED]) for cell in line}) < len(line)
+        if repeats or len({(c["task"], c["code"]) for c in line}) > len({c["task"] for c in line}):
+            del lines[label]  # two versions of a task or a backend are not pooled either
             versions = group(line, lambda cell: f"[{cell['code']}, {cell['backend']}]")
             lines |= {f"{label} {version}": same for version, same in versions.items()}
     return lines

@@ -40,7 +40,7 @@ def read_results(root: Path) -> Results:
         folder = RunFolder(Path(path))
         if folder.result.name in files:
             _read_run(folder, results)
-        elif folder.config.name in files and folder.path.name.count("-") >= 2:
+        elif folder.is_run(files):
             results.missing.append(path)
         else:
             if PACK in files and PAGE in files:

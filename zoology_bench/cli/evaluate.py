@@ -41,7 +41,10 @@ def run(args: Namespace) -> int:
         for point, task in zip(points, tasks, strict=True):
             name = describe_point(point) or "as trained"
             try:
-                console.print(f"  {name}: test recall {recall_fact(evaluate(trained, task))}")
+                scores = evaluate(trained, task)
+                console.print(
+                    f"  {name}: test recall {recall_fact(scores)} on {scores['answers']:,} answers"
+                )
             except InputError as error:
                 print(f"  {name}: {error}", file=sys.stderr)
                 refused = True

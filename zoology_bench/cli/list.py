@@ -1,4 +1,4 @@
-"""List the models, tasks and experiments, a line each."""
+"""List the models, tasks, experiments and Slurm profiles, a line each."""
 
 from argparse import ArgumentParser, Namespace
 

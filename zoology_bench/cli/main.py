@@ -11,12 +11,15 @@ from zoology_bench.errors import InputError, unknown
 
 COMMANDS = {
     "train": "train one model, or a sweep with -m or experiment=",
-    "list": "list the models, tasks and experiments",
+    "list": "list the models, tasks, experiments and Slurm profiles",
     "check": "test a model's shape, causality, batch independence and gradients",
     "show": "print a few rows of a task, marked up",
     "export": "write a task's splits as a Hugging Face dataset",
+    "status": "show how far a sweep has come",
     "report": "tables and figures from the runs in a folder",
     "evaluate": "score a trained run on settings that it never saw",
+    "upload": "send a sweep's offline runs and its report to W&B",
+    "workspace": "create a W&B workspace with the usual panels",
 }
 
 
@@ -37,7 +40,7 @@ def run(words: Sequence[str]) -> int:
     try:
         if not words or words[0] in ("-h", "--help"):
             print("usage: zoology-bench COMMAND [--help]\n")
-            print("\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items()))
+            print("\n".join(f"  {name:11}{job}" for name, job in COMMANDS.items()))
             return 0
         name, *rest = words
         if name not in COMMANDS:
@@ -56,5 +59,5 @@ def run(words: Sequence[str]) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nStopped. Finished runs are kept; the same command does the rest.", file=sys.stderr)
+        print("\nStopped. The same command goes on from here.", file=sys.stderr)
         return 130

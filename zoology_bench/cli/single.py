@@ -14,6 +14,7 @@ from zoology_bench.cli.terminal import (
     size_facts,
     task_facts,
 )
+from zoology_bench.runs.claims import own_claim
 from zoology_bench.runs.plan import Run, prepare
 from zoology_bench.runs.record import Record
 from zoology_bench.training.outcome import Point
@@ -35,7 +36,11 @@ def run(planned: Run, *, dry: bool) -> int:
     if record := planned.reuse():
         console.print("Reusing the finished run: neither its config nor its code has changed.")
     else:
-        prepare([planned])
+        prepare([planned], own_claim())
+        if folder.busy():
+            console.print("Another process is training this run. Waiting for it.")
+        elif folder.resume.exists():
+            console.print("Resuming from its checkpoint.")
         record = _train(planned)
     if record["status"] == "failed":
         print(f"Error: {record['error']}\nThe run failed; see {folder.log}", file=sys.stderr)

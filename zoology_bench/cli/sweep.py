@@ -4,17 +4,30 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from zoology_bench.cli.report import show
 from zoology_bench.cli.terminal import console, print_table, progress_bar
 from zoology_bench.errors import require
+from zoology_bench.runs.claims import own_claim
+from zoology_bench.runs.logs import captured_logs
+from zoology_bench.runs.mirror import guarded
 from zoology_bench.runs.plan import Run, prepare
 from zoology_bench.runs.record import Record
+from zoology_bench.runs.schema import SlurmSettings
+from zoology_bench.runs.status import standings
 
 POLL_SECONDS = 0.5
 
 
-def run(planning: Iterable[Run], points: int, launcher: Sequence[str], *, dry: bool) -> int:
+def run(
+    planning: Iterable[Run],
+    points: int,
+    launcher: Sequence[str],
+    slurm: SlurmSettings | None,
+    *,
+    dry: bool,
+) -> int:
     with progress_bar(transient=True) as bar:
         line = bar.add_task("validating", note="")
         runs = list(bar.track(planning, points, task_id=line))
@@ -31,22 +44,37 @@ def run(planning: Iterable[Run], points: int, launcher: Sequence[str], *, dry: b
     )
     if dry:
         return 0
-    if todo:
+    if todo and slurm:
+        from zoology_bench.cli.submit import submit_missing, wait
+
+        submit_missing(todo, slurm)
+        if not slurm.wait:
+            return 0
+        wait(todo)
+    elif todo:
         from zoology_bench.runs.launch import launch
 
-        prepare(todo)
+        prepare(todo, own_claim())
         with _watching(todo):
             launch(runs, todo, launcher)
+    return _conclude(runs, sweep)
 
+
+def _conclude(runs: Sequence[Run], sweep: Path) -> int:
+    from zoology_bench.analysis.publish import publish
     from zoology_bench.analysis.report import write_report
 
-    records = [run.folder.read_result() for run in runs]
-    show(write_report(sweep))
-    console.print(f"\n{len(runs)} runs: {_tally(records)}.", style="bold")
-    for run, record in zip(runs, records, strict=True):
-        if record["status"] == "failed":
-            console.print(f"Failed: {record['error']}\n  see {run.folder.log}")
-    return int(any(record["status"] == "failed" for record in records))
+    records = [run.folder.read_result() for run in runs if run.folder.result.exists()]
+    if records:
+        show(report := write_report(sweep))
+        if (logger := runs[0].config["logger"])["mode"] != "disabled":
+            with captured_logs(report.page.with_name("wandb.log")), guarded():
+                publish(report, logger, sweep.name)
+    console.print(f"\n{len(runs)} runs: {_tally(records) or 'no results'}.", style="bold")
+    bad = [run for run in standings(run.folder for run in runs) if run.state != "done"]
+    for folder, state, note, *_ in bad:
+        console.print(f"{state.capitalize()}: {note}\n  see {folder.log}")
+    return int(bool(bad))
 
 
 def _print_grid(runs: Sequence[Run], todo: Sequence[Run]) -> None:

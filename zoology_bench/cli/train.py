@@ -4,9 +4,11 @@
   train model=attention model.d_model=32 task.seq_len=128 task.num_pairs=8 train.lr=1e-3
   train -m model=attention,hyena model.param_budget=600000 seed=0,1,2
   train experiment=gap --dry-run
+  train experiment=gap slurm=gpu slurm.partition=NAME
   train --config-dir . model=mine
 
-`list` names the models, tasks and experiments. --dry-run shows every setting of a run.
+`list` names the models, tasks, experiments and Slurm profiles.
+--dry-run shows every setting of a run.
 trainer.* goes to Lightning. logger= is offline (the default), wandb or none.
 """
 
@@ -38,11 +40,15 @@ def run(args: Namespace) -> int:
     require(sweeping or not given.launcher, "hydra.* settings are for a sweep's launcher. Add -m.")
 
     from zoology_bench.cli import single, sweep
-    from zoology_bench.runs.plan import grid_points, plan
+    from zoology_bench.runs.plan import grid_points, plan, slurm_settings
     from zoology_bench.training.machine import tune_process
 
     tune_process()
     points = grid_points(composer, given.values)
-    if sweeping:
-        return sweep.run(plan(composer, points), len(points), given.launcher, dry=args.dry_run)
+    slurm = slurm_settings(composer, points)
+    require(not (slurm and given.launcher), "hydra.* settings are for local sweeps. Use slurm.*.")
+    if sweeping or slurm:
+        return sweep.run(
+            plan(composer, points), len(points), given.launcher, slurm, dry=args.dry_run
+        )
     return single.run(next(plan(composer, points)), dry=args.dry_run)

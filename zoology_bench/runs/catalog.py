@@ -1,8 +1,9 @@
-"""The YAML files behind model=, task=, experiment= and logger=: ours and the user's."""
+"""The YAML files behind model=, task=, experiment=, logger= and slurm=: ours and the user's."""
 
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,31 @@ FOLDERS = {
     "task": "tasks",
     "experiment": "configs/experiment",
     "logger": "configs/logger",
+    "slurm": "slurm",
 }
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A file is read when it is first used."""
+
+    group: str
     path: Path
-    description: str
-    node: dict[str, Any]
+
+    @property
+    def description(self) -> str:
+        return str(read_yaml(self.path).get("description") or "")
+
+    @cached_property
+    def node(self) -> dict[str, Any]:
+        node, name = read_yaml(self.path), self.path.stem
+        node.pop("description", None)
+        implied = {  # never a parent's, through `defaults`
+            "model": {"name": name, "family": "other"},
+            "task": {"name": name},
+            "experiment": {"sweep": name},
+        }
+        return implied.get(self.group, {}) | node
 
 
 class Catalog:
@@ -51,20 +69,21 @@ class Catalog:
             raise unknown(group, name, self.groups[group])
         return self.groups[group][name]
 
+    def mentioned(self, text: str) -> list[Entry]:
+        """The files whose names occur in `text` or, in turn, in their `defaults`."""
+        found: list[Entry] = []
+        entries = [entry for group in self.groups.values() for entry in group.values()]
+        while new := [e for e in entries if e.path.stem in text and e not in found]:
+            found += new
+            text = " ".join(str(entry.node.get("defaults", "")) for entry in new)
+        return found
+
     def _add(self, group: str, path: Path) -> None:
         if taken := self.groups[group].get(path.stem):
             raise InputError(
                 f"{path}: the {group} name '{path.stem}' is taken by {taken.path}. Rename the file."
             )
-        node = read_yaml(path)
-        description = str(node.pop("description", None) or "")
-        if group in ("model", "task"):
-            node.setdefault("name", path.stem)  # never a parent's name, through `defaults`
-        if group == "model":
-            node.setdefault("family", "other")
-        if group == "experiment":
-            node.setdefault("sweep", path.stem)
-        self.groups[group][path.stem] = Entry(path, description, node)
+        self.groups[group][path.stem] = Entry(group, path)
 
 
 def make_importable(folders: Sequence[str | Path]) -> None:

@@ -52,11 +52,11 @@ class Composer:
 
     def _compose(self, words: tuple[str, ...]) -> Config:
         with own_hydra() as store:
-            store.store("train", read_yaml(HOME / "configs/train.yaml"))
-            for group, entries in self.catalog.groups.items():
-                for name, entry in entries.items():
-                    package = "_global_" if group == "experiment" else None
-                    store.store(name, _self_last(entry.node), group, package)
+            store.store("train", root := read_yaml(HOME / "configs/train.yaml"))
+            # Storing every file would take longer than composing.
+            for entry in self.catalog.mentioned(" ".join([*words, str(root["defaults"])])):
+                package = "_global_" if entry.group == "experiment" else None
+                store.store(entry.path.stem, _self_last(entry.node), entry.group, package)
             try:
                 return cast(Config, OmegaConf.to_container(hydra.compose("train", list(words))))
             except MissingConfigException as error:

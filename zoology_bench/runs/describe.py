@@ -4,18 +4,13 @@ from zoology_bench.backbone import Backbone
 from zoology_bench.runs.fingerprint import data_fingerprint
 from zoology_bench.runs.record import SHORT_NAMES
 from zoology_bench.runs.schema import Config, flatten, without
-from zoology_bench.runs.tasks import build_task
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.scoring import Score
 
 
 def flat_settings(config: Config) -> Config:
-    flat = flatten(without(config, "logger", "runs_dir", "config_dirs", "backend"))
+    flat = flatten(without(config, "logger", "runs_dir", "config_dirs", "backend", "save_every"))
     return {short: flat[key] for key, short in SHORT_NAMES.items()} | without(flat, *SHORT_NAMES)
-
-
-def describe_settings(config: Config) -> Config:
-    return flat_settings(config) | describe_data(build_task(config["task"]))
 
 
 def describe_data(task: Task) -> Config:

@@ -17,7 +17,7 @@ from zoology_bench.runs.fingerprint import code_fingerprint, data_fingerprint, d
 from zoology_bench.runs.grid import Settings
 from zoology_bench.runs.record import FORMAT, Record, RunFolder, write_json
 from zoology_bench.runs.schema import Config, canonical_task, flatten, without
-from zoology_bench.runs.tasks import build_task, describe_task
+from zoology_bench.runs.tasks import ENDS, build_task, describe_task
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.batches import draw
 from zoology_bench.training.machine import accelerator
@@ -71,6 +71,9 @@ def changed_task(trained: Trained, changes: Settings) -> Config:
         task.vocab_size == trained.task.vocab_size,
         f"task.vocab_size cannot change: the model learned {trained.task.vocab_size} tokens.",
     )
+    for name in ENDS:
+        same = getattr(task, name, None) == getattr(trained.task, name, None)
+        require(same, f"This task needs another {name} than the model was trained with.")
     limits.data_bytes(task, trained.config["train"]["test_examples"])
     return settings
 
@@ -79,8 +82,12 @@ def evaluate(trained: Trained, settings: Config) -> Record:
     """Scores the test split of a task from `changed_task`, and keeps the result with the run."""
     task = _build(trained, settings)
     trained.model.require_length(task.seq_len)
+    if hasattr(task, "as_test") and describe_data(task) != describe_data(trained.task):
+        examples = task.as_test()
+    else:
+        examples = draw(task, "test", trained.config["train"]["test_examples"])
     try:
-        result = score(trained.model, draw(task, "test", trained.config["train"]["test_examples"]))
+        result = score(trained.model, examples)
     except (RuntimeError, IndexError, AssertionError) as error:
         cause = one_line(error)
         raise InputError(f"This model cannot take {task.seq_len} tokens ({cause}).") from error
@@ -89,6 +96,7 @@ def evaluate(trained: Trained, settings: Config) -> Record:
         **flatten(without(settings, "name"), "task."),
         **describe_data(task),
         **describe_task(task),
+        **({} if examples.facts is None else {"ceiling": None}),  # it depends on the training
         "state_bytes": trained.model.state_bytes(task.seq_len),
         **describe_score(result),
     }

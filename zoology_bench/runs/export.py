@@ -1,6 +1,7 @@
 """A task's splits as a folder of Parquet files, with a card, that `datasets` loads."""
 
 from collections.abc import Iterator, Mapping
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -67,9 +68,9 @@ def _file(split: str) -> str:
 
 def _groups(task: Task, split: str, n: int) -> Iterator[Examples]:
     rng, size = stream(split), max(1, GROUP_TOKENS // task.seq_len)
-    block_rows = n if hasattr(task, "split") else max(1, BLOCK_TOKENS // task.seq_len)
-    for start in range(0, n, block_rows):
-        block = draw(task, split, min(block_rows, n - start), rng)
+    blocks = 1 if hasattr(task, "split") else min(n, ceil(n * task.seq_len / BLOCK_TOKENS))
+    for index in range(blocks):
+        block = draw(task, split, (n + index) // blocks, rng)
         for first in range(0, len(block.inputs), size):
             yield block.rows(slice(first, first + size))
 

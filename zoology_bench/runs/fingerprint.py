@@ -35,9 +35,23 @@ def run_fingerprint(config: Config) -> str:
 
 
 def code_fingerprint(config: Config) -> str:
+    return _reached(_entry_points(config))[0]
+
+
+def model_code_fingerprint(config: Config) -> str:
+    """Without the task's code, so that it is the same on every task."""
+    return _reached(frozenset(_targets(config["model"])))[0]
+
+
+def own_files(config: Config) -> dict[str, Path]:
+    """The user's modules that the run imports, other than installed ones."""
+    return _reached(_entry_points(config))[1]
+
+
+def _entry_points(config: Config) -> frozenset[str]:
     task = build_task(config["task"])
     ends = filter(None, (getattr(task, name, None) for name in ENDS))
-    return _code_fingerprint(frozenset([*_targets([config["model"], config["task"]]), *ends]))
+    return frozenset([*_targets([config["model"], config["task"]]), *ends])
 
 
 def data_fingerprint(task: Task) -> str | None:
@@ -68,11 +82,12 @@ def _targets(node: Any) -> Iterator[str]:
 
 
 @cache
-def _code_fingerprint(targets: frozenset[str]) -> str:
+def _reached(targets: frozenset[str]) -> tuple[str, dict[str, Path]]:
     pending = [ENTRY_POINT, *(t for t in targets if not t.startswith(f"{OURS}."))]
     pending += [locate({"_target_": target}, target).__module__ for target in targets]
     packages = {name.split(".")[0] for name in pending}
     found = {name: version for name, version in versions().items() if name != "python"}
+    own: dict[str, Path] = {}
     while pending:
         module = pending.pop()
         package = module.split(".")[0]
@@ -87,11 +102,12 @@ def _code_fingerprint(targets: frozenset[str]) -> str:
             found[module] = _installed_version(package)
         elif path:
             found[module], imports = _read(module, path)
+            own |= {} if is_library or package == OURS else {module: path}
             # What else we import (Hydra, W&B) has no bearing on the numbers.
             pending += [name for name in imports if package != OURS or name.startswith(OURS)]
         if package != OURS and "." in module:
             pending.append(module.rpartition(".")[0])  # its package's __init__ runs too
-    return digest({module: source for module, source in found.items() if source})
+    return digest({module: source for module, source in found.items() if source}), own
 
 
 def _source_file(module: str) -> Path | None:

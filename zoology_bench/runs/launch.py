@@ -68,7 +68,8 @@ def launch(runs: Sequence[Run], todo: Sequence[Run], words: Sequence[str]) -> No
     gpus = torch.cuda.device_count() if accelerator(runs[0].config["trainer"]) == "cuda" else 0
     cores = joblib.cpu_count()
     room = psutil.virtual_memory().total // (WORKER_BYTES + 2 * max(run.memory for run in runs))
-    default = max(1, min(gpus or cores, room, len(runs)))
+    spread = any(run.config["trainer"].get("devices", 1) != 1 for run in runs)  # over devices
+    default = 1 if spread else max(1, min(gpus or cores, room, len(runs)))
     with own_hydra() as store, TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="joblib")  # it remarks on recycling a worker
         store.store("job", {"run": ""})
@@ -119,12 +120,12 @@ def _after_a_death(batch: Sequence[Run], job: Job, death: Exception) -> list[lis
     if len(batch) > 1:
         others = [run for run in left if run not in suspects]
         return [runs for runs in [others, *([run] for run in suspects)] if runs]
-    from zoology_bench.runs.execute import blank_record
+    from zoology_bench.runs.execute import bare_record
 
     run = batch[0]
     error = "The process died: it crashed, or was killed for using too much memory."
     with run.folder.log.open("a", encoding="utf-8") as log:
         log.write(f"{error}\n{death}\n")
-    record = blank_record(run.config, run.folder) | run.size
+    record = bare_record(run.config, run.folder) | run.size
     write_json(run.folder.result, record | {"status": "failed", "error": error})
     return []

@@ -2,19 +2,24 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from zoology_bench.errors import InputError, one_line
-from zoology_bench.runs.record import Record, RunFolder
+from zoology_bench.runs.record import Record, RunFolder, atomic
 from zoology_bench.runs.schema import Config, without
 
 log = logging.getLogger(__name__)
 
+FINISH_SECONDS = 60  # then the rest is left for `upload`
 
-def _wandb() -> ModuleType:
+
+def import_wandb() -> ModuleType:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # its own crash reports go online
     os.environ.setdefault("WANDB_SILENT", "true")
     import wandb
@@ -22,53 +27,83 @@ def _wandb() -> ModuleType:
     return wandb
 
 
-def require_login(logger: Config) -> None:
-    if logger["mode"] != "online":
-        return
+def require_login(otherwise: str = "") -> None:
     try:
-        _wandb().login(verify=True, timeout=120)
+        if not import_wandb().login(verify=True, timeout=120):
+            raise InputError("no key was given")
     except Exception as error:
         raise InputError(
-            f"logger=wandb cannot log in ({one_line(error)}).\n"
-            "Run `wandb login`, or leave it out to log offline."
+            f"Cannot log in to W&B ({one_line(error)}).\nRun `wandb login`{otherwise}."
         ) from error
 
 
+def open_run(logger: Config, folder: Path, **details: Any) -> Any:
+    """The folder's one W&B run, however often it is opened.
+
+    Offline, W&B cannot resume, so the earlier files go. Online, it drops steps that it has.
+    Either way the caller logs everything from the start.
+    """
+    wandb, stored = import_wandb(), folder / "wandb" / "id"
+    if not stored.exists():
+        with atomic(stored) as file:
+            file.write(secrets.token_hex(8).encode())
+    for earlier in stored.parent.glob("offline-run-*"):
+        shutil.rmtree(earlier)
+    quiet = {"console": "off", "x_disable_stats": True, "x_disable_meta": True, "disable_git": True}
+    return wandb.init(
+        **logger,
+        **details,
+        dir=folder,
+        id=stored.read_text(),
+        resume="allow" if logger["mode"] == "online" else None,
+        reinit="create_new",
+        settings=wandb.Settings(**quiet, finish_timeout=FINISH_SECONDS),
+    )
+
+
 class Mirror:
-    def __init__(self, config: Config, folder: RunFolder, columns: Record) -> None:
-        self.run: Any = None
+    run: Any = None
+
+    def start(
+        self, config: Config, folder: RunFolder, record: Record, curve: Sequence[Record]
+    ) -> None:
         if config["logger"]["mode"] == "disabled":
             return
-        with self._guarded():
-            wandb = _wandb()
-            self.run = wandb.init(
-                **config["logger"],
-                dir=folder.path,
+        name = "{model}-d{d_model}-{task}-lr{lr:g}-s{seed}".format_map(record)
+        columns = {key: value for key, value in record.items() if value is not None or "." in key}
+        with guarded():
+            self.run = open_run(
+                config["logger"],
+                folder.path,
                 group=config["sweep"],
-                name="{model}-d{d_model}-{task}-lr{lr:g}-s{seed}".format_map(columns),
+                job_type="train",
+                name=name,
                 config=columns,
-                reinit="create_new",
-                settings=wandb.Settings(
-                    console="off", x_disable_stats=True, x_disable_meta=True, disable_git=True
-                ),
             )
+        for row in curve:
+            self.log(row)
 
     def log(self, row: Record) -> None:
-        if self.run:
-            with self._guarded():
-                self.run.log(without(row, "step"), step=row["step"], commit=True)
+        run, self.run = self.run, None  # one failure ends it
+        if run:
+            with guarded():
+                run.log(without(row, "step"), step=row["step"], commit=True)
+                self.run = run
 
     def finish(self, record: Record | None) -> None:
         """`record` is None for a run that was interrupted."""
         if self.run:
-            with self._guarded():
+            with guarded():
                 results = {k: v for k, v in (record or {}).items() if "." not in k}
                 self.run.summary.update(without(results, "slices"))
                 self.run.finish(exit_code=int(not record or record["status"] == "failed"))
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception:
-            log.exception("W&B failed; the run goes on without it.")
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("W&B failed; the work goes on without it.")
+        with suppress(Exception):
+            import_wandb().teardown()  # or a dead service would fail this worker's later runs too

@@ -5,13 +5,15 @@ import io
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import secrets
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import yaml
+from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import TypeAdapter
 
 from zoology_bench.errors import InputError, require
@@ -51,6 +53,14 @@ class RunFolder:
         return self.path / "checkpoint.pt"
 
     @property
+    def resume(self) -> Path:
+        return self.path / "resume.pt"
+
+    @property
+    def claim(self) -> Path:
+        return self.path / "claim.json"
+
+    @property
     def log(self) -> Path:
         return self.path / "train.log"
 
@@ -61,6 +71,27 @@ class RunFolder:
     @property
     def evaluations(self) -> Path:
         return self.path / "evaluations"
+
+    def is_run(self, files: Collection[str]) -> bool:
+        planned = self.config.name in files and self.path.name.count("-") >= 2
+        return planned or self.result.name in files
+
+    def lock(self, timeout: float = -1) -> BaseFileLock:
+        """Held by whoever writes the run. The system frees it when that process dies."""
+        return FileLock(self.path / ".lock", timeout)
+
+    def busy(self) -> bool:
+        try:
+            with self.lock(0) if self.log.exists() and not self.result.exists() else nullcontext():
+                return False
+        except Timeout:
+            return True
+
+    def tidy(self) -> None:
+        """Removes what only an unfinished run needs, and what a kill left half written."""
+        if self.kept_result():
+            for path in (self.resume, self.claim, *self.path.glob(".*.*.[0-9]*")):
+                path.unlink(missing_ok=True)
 
     def read_config(self) -> dict[str, Any]:
         try:
@@ -161,7 +192,7 @@ def write_json(path: Path, record: Record) -> None:
 def atomic(path: Path) -> Iterator[IO[bytes]]:
     """The file appears whole or not at all, whatever stops the writing."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = path.with_name(f".{path.name}.{secrets.randbits(40)}")
     try:
         with draft.open("wb") as file:
             yield file

@@ -1,6 +1,8 @@
 """The shape of a run's config, and its canonical form: checked, complete, nothing unused."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
@@ -28,6 +30,7 @@ class RunSettings:
     backend: Backend
     runs_dir: str
     sweep: str
+    save_every: Positive
 
 
 @dataclass
@@ -57,6 +60,36 @@ class LoggerSettings:
     entity: str | None = None
 
 
+@dataclass
+class SlurmSettings:
+    """See docs/cluster.md."""
+
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    minutes: Count = 120
+    cpus: Count = 1
+    gpus: Annotated[int, Ge(0)] | str = 0
+    memory: str | None = None
+    setup: list[str] = field(default_factory=list)
+    sbatch: dict[str, Any] = field(default_factory=dict)
+    runs_at_once: Count = 1
+    runs_per_job: Count | None = None
+    max_running: Count = 32
+    max_jobs: Count = 1000
+    max_timeouts: Annotated[int, Ge(0)] = 20
+    freeze: bool = True
+    wait: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            not re.search(
+                r"WANDB_API_KEY=[\"']?\w|wandb login +\w", repr([self.setup, self.sbatch])
+            ),
+            "A W&B key in slurm.* would be written into the job script. Use `wandb login`.",
+        )
+
+
 def canonical(config: Config) -> Config:
     for key in config.keys() - RunSettings.__annotations__.keys():
         raise _unknown_top_level(key, config)
@@ -71,7 +104,11 @@ def canonical(config: Config) -> Config:
 
 
 def canonical_task(task: Config) -> Config:
-    return {"name": str(task["name"])} | _bind_target(without(task, "name"), "task")
+    bound = _bind_target(without(task, "name"), "task")
+    for key in getattr(locate(bound, "task"), "paths", ()):  # to find them from any folder
+        if bound.get(key) and (path := Path(bound[key]).expanduser()).exists():
+            bound[key] = str(path.resolve())
+    return {"name": str(task["name"])} | bound
 
 
 def canonical_model(model: Config) -> Config:
@@ -127,7 +164,7 @@ def _bind_target(settings: Config, where: str, supplied: tuple[str, ...] = ()) -
 
 def _unknown_top_level(key: str, config: Config) -> InputError:
     """`lr=...` most likely means `train.lr=...`."""
-    known = [*RunSettings.__annotations__, "experiment"]
+    known = [*RunSettings.__annotations__, "experiment", "slurm"]
     for group in ("model", "task", "train"):
         if isinstance(config[group], dict) and key in config[group]:
             return InputError(f"Unknown setting '{key}'. Did you mean '{group}.{key}'?")

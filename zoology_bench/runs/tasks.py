@@ -1,9 +1,13 @@
 """A task's settings to the task, and what it must pass before it is used."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from zoology_bench.errors import InputError, one_line, require
-from zoology_bench.runs.bind import construct
+from zoology_bench.runs.bind import bind, construct, locate
 from zoology_bench.runs.schema import Config, without
 from zoology_bench.tasks.base import IGNORE, Examples, Task
 
@@ -13,10 +17,24 @@ MAX_LENGTH = 2**24
 
 
 def build_task(task: Config) -> Task:
-    built: Task = construct(without(task, "name"), "task")
+    makers = {
+        key: partial(_make, without(value, "_partial_"))
+        for key, value in task.items()
+        if isinstance(value, dict) and value.get("_partial_")
+    }
+    built: Task = construct(without(task, "name") | makers, "task")
     for name in ("vocab_size", "seq_len", "sample"):
         require(hasattr(built, name), f"task: {task['_target_']} has no `{name}`.")
     return built
+
+
+def _make(base: Config, /, **entry: Any) -> Any:
+    """One setting of a mixture, checked like any task's."""
+    target = locate(base, "base")
+    try:
+        return target(**bind(target, without(base, "_target_") | entry, ""))
+    except InputError as error:
+        raise InputError(f"In {entry}: {error}") from error
 
 
 def describe_task(task: Task) -> Config:
@@ -35,9 +53,17 @@ def glance(task: Task, rows: int) -> Examples:
 def check_task(task: Task) -> int:
     """Tests a small sample against the contract. Returns the length of the training rows."""
     require(task.seq_len <= MAX_LENGTH, f"task.seq_len is at most {MAX_LENGTH:,}.")
-    n = max(2, min(64, 2**16 // task.seq_len))
+    loss = getattr(task, "loss", "answers")
+    require(loss in ("answers", "next_token"), f"task: loss={loss} is not answers or next_token.")
+    n = max(2, min(64, 2**16 // task.seq_len), len(getattr(task, "test", [])))
+    if held_out := getattr(task, "sample_held_out", None):
+        _check_sampler(task, held_out, n)
+    return _check_sampler(task, task.sample, n)
+
+
+def _check_sampler(task: Task, sample: Callable[..., Examples], n: int) -> int:
     try:
-        examples, again = (task.sample(n, np.random.default_rng(0)) for _ in range(2))
+        examples, again = (sample(n, np.random.default_rng(0)) for _ in range(2))
     except Exception as error:
         raise InputError(f"task: sampling fails with {one_line(error)}") from error
     require(isinstance(examples, Examples), "task: `sample` must return an Examples.")

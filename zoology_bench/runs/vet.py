@@ -17,8 +17,14 @@ from zoology_bench.training.optimizer import parameter_groups
 from zoology_bench.training.recipe import Recipe
 
 
-def vet(config: Config) -> tuple[Record, int]:
-    """Returns the model's size, and the least memory that the run needs."""
+def vet(config: Config, elsewhere: bool = False) -> tuple[Record, int]:
+    """Returns the model's size, and the least memory that the run needs.
+
+    If it will run `elsewhere`, this machine's devices say nothing about it.
+    """
+    if elsewhere:
+        trainer = config["trainer"] and config["trainer"] | {"accelerator": "cpu", "devices": 1}
+        config = config | {"backend": "torch", "trainer": trainer}
     _vet_trainer(config["trainer"])
     model, recipe = config["model"], Recipe(**config["train"])
     task, device = build_task(config["task"]), accelerator(config["trainer"])
@@ -50,7 +56,7 @@ def _vet_trainer(settings: Config) -> None:
         return  # Lightning takes seconds to import
     from lightning import Trainer
 
-    from zoology_bench.training.fit import make_trainer
+    from zoology_bench.training.trainer import make_trainer
 
     bind(Trainer, settings, "trainer")
     try:

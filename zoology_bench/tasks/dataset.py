@@ -28,6 +28,9 @@ class Dataset:
     vocab_size: int | None = None
     holdout: float = 0.1
     subset: str | None = None
+    valid_split: str | None = None
+    test_split: str | None = None
+    paths = ("path",)
 
     def __post_init__(self) -> None:
         require(0 < self.holdout < 0.5, f"holdout={self.holdout} must be above 0 and below 0.5.")
@@ -35,6 +38,11 @@ class Dataset:
         if self.vocab_size is None:
             size = self._source.card.get("vocab_size") or 1 + max(int(c.values.max()) for c in ids)
             object.__setattr__(self, "vocab_size", size)
+        stated = self._source.card.get("vocab_size", self.vocab_size)
+        require(
+            stated == self.vocab_size,
+            f"{self.path} has vocab_size={stated}, not {self.vocab_size}.",
+        )
         for split in self._source.splits.values():
             self._check(*(split[name] for name in self._named))
         for name, (origin, rows) in self._rows.items():
@@ -54,7 +62,11 @@ class Dataset:
 
     @cached_property
     def _source(self) -> Source:
-        return open_source(self.path, self.subset, self._named)
+        source = open_source(
+            self.path, self.subset, self._named, (self.valid_split, self.test_split)
+        )
+        # An export's card says nothing about other columns.
+        return source if self._named == ("input_ids", "targets") else replace(source, card={})
 
     @cached_property
     def seq_len(self) -> int:
@@ -74,6 +86,11 @@ class Dataset:
         if n is not None and n < len(rows):
             rows = np.sort(np.random.default_rng(0).choice(rows, n, replace=False))
         return self._examples(split, rows)
+
+    def as_test(self) -> Examples:
+        """For a model that was trained on other data: the test split or, without one, all rows."""
+        name = "test" if "test" in self._source.splits else "train"
+        return self._examples(name, np.arange(len(self._source.splits[name][self.inputs].lengths)))
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         split, rows = self._rows["train"]

@@ -33,6 +33,7 @@ class Induction:
     fixed_triggers: bool = False
     table_seed: int = 0
     text: str | None = None
+    paths = ("text",)
     loss = "next_token"
     ceiling = 1.0
 

@@ -31,6 +31,8 @@ class Mixture:
         require(bool(self.train and self.test), "train and test each need at least one setting.")
         require(min(self._weights) > 0, "Every weight must be above 0.")
         require(len({*map(_name, self.test)}) == len(self.test), "A test setting is listed twice.")
+        stored = any(hasattr(task, "split") for task in self._train + self._test)
+        require(not stored, "A mixture draws from generators. Join stored rows into one dataset.")
         # A head reads the row's last position, which must not be padding.
         for name in [*SHARED[:-1], *["seq_len"] * hasattr(self, "head")]:
             values = {getattr(task, name, None) for task in self._train + self._test}
@@ -82,7 +84,7 @@ class Mixture:
             slices=examples.slices
             | {"setting": np.broadcast_to(setting[:, None], examples.inputs.shape)},
             labels=examples.labels | {"setting": [*map(_name, self.test)]},
-            weights=1 / answers.clip(min=1)[setting],
+            weights=n / answers.clip(min=1)[setting],
         )
 
 

@@ -19,8 +19,14 @@ from zoology_bench.errors import InputError, one_line, require, unknown
 from zoology_bench.tasks.base import IGNORE
 
 # Our splits, and what they may be called. An export uses the first name.
-SPLITS = {"train": ("train",), "valid": ("validation", "valid", "val", "dev"), "test": ("test",)}
+SPLITS = {
+    "train": ("train",),
+    "valid": ("validation", "valid", "val", "dev", "eval"),
+    "test": ("test",),
+}
 READERS = {"parquet": "from_parquet"} | dict.fromkeys(("jsonl", "ndjson", "json"), "from_json")
+MASK = "attention_mask"
+Chosen = tuple[str | None, str | None]  # the names of the validation and test splits, if given
 CARD, CARD_KEY, CARD_FORMAT = "README.md", "zoology_bench", 1
 
 
@@ -45,6 +51,13 @@ class Column:
         values = np.roll(self.values.astype(np.int64), -1)
         values[self.lengths.cumsum()[self.lengths > 0] - 1] = IGNORE
         return replace(self, values=values)
+
+    def under(self, mask: "Column") -> "Column":
+        """Without the padding that the mask marks with 0."""
+        mask.refuse_rows(mask.lengths != self.lengths, f"is not as long as '{self.name}'")
+        return replace(
+            self, values=self.values[mask.values != 0], lengths=mask.count(lambda x: x != 0)
+        )
 
     def fill(self, array: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
         position = np.arange(array.shape[1])
@@ -77,19 +90,21 @@ class Source:
         return state.hexdigest()
 
 
-def open_source(path: str, subset: str | None, names: tuple[str, ...]) -> Source:
+def open_source(path: str, subset: str | None, names: tuple[str, ...], held_out: Chosen) -> Source:
     local = Path(path).expanduser()
     if local.exists():
         files = [local, *sorted(local.rglob("*"))]
         stamps = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
-        return _read(local.resolve(), subset, names, stamps)
+        return _read(local.resolve(), subset, names, held_out, stamps)
     on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path) and not local.parent.exists()
     require(bool(on_hub) and not _reader(local), f"{path} does not exist.")
-    return _read(path, subset, names, ())
+    return _read(path, subset, names, held_out, ())
 
 
 @lru_cache(maxsize=2)  # each run of a sweep builds its task several times
-def _read(where: Path | str, subset: str | None, names: tuple[str, ...], stamps: object) -> Source:
+def _read(
+    where: Path | str, subset: str | None, names: tuple[str, ...], held_out: Chosen, stamps: object
+) -> Source:
     # datasets' own cache goes by a file's name and date, and can serve old content.
     with TemporaryDirectory() as scratch, _quiet():
         try:
@@ -104,15 +119,37 @@ def _read(where: Path | str, subset: str | None, names: tuple[str, ...], stamps:
         if "train" not in stored:
             raise InputError(f"{where} has no train split, only: {', '.join(stored)}.")
         splits = {}
-        for ours, aliases in SPLITS.items():
-            for name in [name for name in aliases if name in stored][:1]:
-                table = stored[name].with_format("arrow")[:]
-                require(len(table) > 0, f"The {name} split of {where} has no rows.")
-                extras = [
-                    column for column in card.get("columns", []) if column in table.column_names
-                ]
-                splits[ours] = {c: _column(table, c, name, c in names) for c in [*names, *extras]}
+        for ours, name in _match_splits([*stored], held_out).items():
+            table = stored[name].with_format("arrow")[:]
+            require(len(table) > 0, f"The {name} split of {where} has no rows.")
+            extras = [column for column in card.get("columns", []) if column in table.column_names]
+            columns = {c: _column(table, c, name, c in names) for c in [*names, *extras]}
+            if MASK in table.column_names:
+                mask = _column(table, MASK, name, True)
+                columns = {c: column.under(mask) for c, column in columns.items()}
+            splits[ours] = columns
     return Source(splits, card)
+
+
+def _match_splits(stored: list[str], held_out: Chosen) -> dict[str, str]:
+    """Our name for each stored split that is used. One that is left out is cut from `train`."""
+    found = {ours: next((n for n in names if n in stored), None) for ours, names in SPLITS.items()}
+    found |= {ours: name for ours, name in zip(("valid", "test"), held_out, strict=True) if name}
+    others = [name for name in stored if name not in found.values()]
+    for ours, name in found.items():
+        if name and name not in stored:
+            raise unknown("split", name, stored)
+        require(
+            bool(name or not others),
+            f"Which split is for task.{ours}_split? There is {', '.join(others)}; or say train.",
+        )
+    require(
+        found["valid"] != found["test"] or found["test"] in (None, "train"),
+        "valid_split and test_split must differ.",
+    )
+    return {
+        ours: name for ours, name in found.items() if name and (name != "train" or ours == "train")
+    }
 
 
 def _reader(path: Path) -> str | None:

@@ -12,7 +12,7 @@ from zoology_bench.tasks.base import IGNORE, Examples, Task
 from zoology_bench.training.recipe import Recipe
 
 # Each use of randomness has a stream of its own, so no seed can replay the test set.
-STREAMS = {"train": 1, "valid": 2, "test": 3, "fresh": 4, "shuffle": 5}
+STREAMS = {"train": 1, "valid": 2, "test": 3, "fresh": 4, "shuffle": 5, "rank": 6}
 BLOCK_TOKENS = 2**17  # fresh batches are drawn this many tokens at a time
 
 

@@ -12,26 +12,47 @@ from zoology_bench.ops.head import head_loss
 from zoology_bench.training.batches import Batch
 from zoology_bench.training.optimizer import Optimizer, clip_gradients
 from zoology_bench.training.recipe import Recipe
+from zoology_bench.training.resume import Progress
 
 
 class RecallModule(lightning.LightningModule):
     """Logs nothing and reads no value back, so a step never waits for the device."""
 
-    def __init__(self, model: Backbone, recipe: Recipe) -> None:
+    def __init__(self, model: Backbone, recipe: Recipe, progress: Progress | None = None) -> None:
         super().__init__()
-        self.model, self.recipe = model, recipe
+        self.model, self.recipe, self.progress = model, recipe, progress
+        self.start = progress["step"] if progress else 0
+        if progress:
+            model.load_state_dict(progress["weights"])
+            for name, buffer in progress["buffers"].items():
+                owner, _, attribute = name.rpartition(".")
+                setattr(model.get_submodule(owner), attribute, buffer)
         self.auxiliary: list[Any] = [
             m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
         ]
 
+    @property
+    def step(self) -> int:
+        return self.start + self.global_step
+
     def training_step(self, batch: Batch) -> Tensor:
+        ranks, whole = self.trainer.world_size, batch
+        if ranks > 1:  # a rank that is left without rows takes one, which counts for nothing
+            batch = whole.rows(slice(min(self.global_rank, len(whole.inputs) - 1), None, ranks))
         hidden = self.model.hidden(batch.inputs, batch.at).flatten(0, 1)
         loss = head_loss(hidden.to(self.model.head.dtype), self.model.head, batch.targets.flatten())
+        if ranks > 1:  # so that the mean over ranks is the mean over answers
+            own, total = ((part.targets >= 0).sum() for part in (batch, whole))
+            loss = loss * (self.global_rank < len(whole.inputs)) * ranks * own / total.clamp(min=1)
         return sum((extra() for extra in self.auxiliary), loss)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = Optimizer(self.model, self.recipe)
-        schedule = LambdaLR(optimizer, self.recipe.lr_factor)
+        optimizer = Optimizer(
+            self.model, self.recipe, sparse_gradients=self.trainer.world_size == 1
+        )
+        if self.progress:
+            optimizer.load_state_dict(self.progress["optimizer"])
+        schedule = LambdaLR(optimizer, lambda step: self.recipe.lr_factor(self.start + step))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def configure_gradient_clipping(

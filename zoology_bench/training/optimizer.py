@@ -37,7 +37,7 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
 class Optimizer(torch.optim.Optimizer):
     """AdamW. In a `sparse` group only the rows that were read move, and nothing decays."""
 
-    def __init__(self, model: nn.Module, recipe: Recipe) -> None:
+    def __init__(self, model: nn.Module, recipe: Recipe, sparse_gradients: bool = True) -> None:
         super().__init__(parameter_groups(model, recipe), {})
         betas = 0.9, recipe.beta2
         fused = not any(weight.is_complex() for weight in model.parameters())
@@ -48,18 +48,19 @@ class Optimizer(torch.optim.Optimizer):
         if sparse:
             self.parts.append(torch.optim.SparseAdam(sparse, betas=betas))
         for weight in (weight for group in sparse for weight in group["params"]):
-            weight.sparse_grad = True  # mixers stay dense for other optimisers
+            weight.sparse_grad = sparse_gradients  # mixers stay dense for others, and for DDP
 
     def _groups(self) -> list[list[dict[str, Any]]]:
         return [[g for g in self.param_groups if g["sparse"] == kind] for kind in (False, True)]
 
     def step(self, closure: Any = None) -> Any:
         loss = closure() if closure else None
+        for weight in (weight for group in self._groups()[1] for weight in group["params"]):
+            if weight.grad is not None and not weight.grad.is_sparse:
+                weight.grad = weight.grad.to_sparse(1)
         for part, groups in zip(self.parts, self._groups(), strict=False):
-            part.param_groups, part.state = (
-                groups,
-                self.state,
-            )  # what is scheduled, saved and loaded
+            # Ours are what is scheduled, saved and loaded.
+            part.param_groups, part.state = groups, self.state
             part.step()
         return loss
 

@@ -1,0 +1,135 @@
+"""A sweep as one Slurm job array, through submitit. Within a job, Hydra's launcher takes over."""
+
+import io
+import multiprocessing
+import os
+import re
+import secrets
+import shlex
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+import submitit
+from submitit.core.utils import FailedJobError
+
+from zoology_bench.errors import InputError, require
+from zoology_bench.runs.claims import Claim, ask_slurm, write_claim
+from zoology_bench.runs.fingerprint import own_files
+from zoology_bench.runs.launch import launch
+from zoology_bench.runs.plan import Run
+from zoology_bench.runs.schema import SlurmSettings
+
+WARNING_SECONDS = 90  # before its time limit, a job saves its runs and queues itself again
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """The runs of one job."""
+
+    runs: Sequence[Run]
+    at_once: int
+
+    def __call__(self) -> None:
+        # This process stays idle, so that submitit's signal handlers never meet a run's.
+        worker = multiprocessing.get_context("fork").Process(target=self._work)
+        worker.start()
+        worker.join()
+        if worker.exitcode in (-signal.SIGTERM, 130):
+            time.sleep(600)  # Slurm is ending the job, and must not take it for complete
+        failed = [run for run in self.runs if not run.folder.kept_result()]
+        if failed:
+            sys.exit(f"No result for {', '.join(run.folder.path.name for run in failed)}.")
+
+    def checkpoint(self) -> submitit.helpers.DelayedSubmission:
+        return submitit.helpers.DelayedSubmission(self)
+
+    def _work(self) -> None:
+        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        # Last, so that the frozen copy of a user's file comes first.
+        sys.path += self.runs[0].config["config_dirs"]
+        todo = [run for run in self.runs if not run.folder.result.exists()]
+        try:
+            if todo:
+                launch(self.runs, todo, [f"hydra.launcher.n_jobs={self.at_once}"])
+        except KeyboardInterrupt:
+            os._exit(130)
+        os._exit(0)  # idle workers would keep it waiting
+
+
+def array_limit() -> int:
+    """Also shows that there is a cluster to submit to."""
+    require(
+        shutil.which("sbatch") is not None, "There is no `sbatch` here. Submit on a login node."
+    )
+    found = re.search(r"MaxArraySize\s*=\s*(\d+)", ask_slurm("scontrol", "show", "config"))
+    return max(1, int(found[1])) if found else 1000
+
+
+def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, int, Path]:
+    """Returns the array's id, its number of jobs, and the folder of their logs."""
+    sweep, token = runs[0].folder.path.parent, secrets.token_hex(3)
+    home, name = (
+        (sweep / "slurm" / f"{time.strftime('%m%d-%H%M')}-{token}").resolve(),
+        f"{sweep.name}-{token}",
+    )
+    jobs = min(ceil(len(runs) / (slurm.runs_per_job or slurm.runs_at_once)), slurm.max_jobs, limit)
+    ranked = sorted(runs, key=lambda run: -run.memory)
+    bundles = [Bundle(ranked[index::jobs], slurm.runs_at_once) for index in range(jobs)]
+
+    # -P keeps the working folder, which may hold a newer checkout, off the import path.
+    code = _freeze(runs, home / "code") if slurm.freeze else Path(__file__).parents[2]
+    python = f"{shlex.quote(sys.executable)} -P"
+    executor = submitit.SlurmExecutor(home, slurm.max_timeouts, python=python)
+    executor.update_parameters(
+        job_name=re.sub(r"[^\w.-]", "_", name),
+        partition=slurm.partition,
+        account=slurm.account,
+        qos=slurm.qos,
+        time=slurm.minutes,
+        cpus_per_task=slurm.cpus,
+        mem=slurm.memory,
+        gres=f"gpu:{slurm.gpus}" if slurm.gpus else None,
+        array_parallelism=slurm.max_running,
+        signal_delay_s=min(WARNING_SECONDS, 20 * slurm.minutes),
+        stderr_to_stdout=True,
+        wckey=None,
+        srun_args=[f"--cpus-per-task={slurm.cpus}"],  # some releases do not pass it on
+        setup=[
+            *slurm.setup,
+            f"export PYTHONPATH={shlex.quote(str(code))}${{PYTHONPATH:+:$PYTHONPATH}}",
+            f"export LOKY_MAX_CPU_COUNT={slurm.cpus}",
+        ],
+        additional_parameters={"requeue": True} | slurm.sbatch,
+    )
+    try:
+        with redirect_stderr(io.StringIO()):  # it prints the reason as well as raising it
+            submitted = executor.submit_array(bundles)
+    except FailedJobError as error:
+        shutil.rmtree(home)
+        raise InputError(f"Slurm refused the sweep:\n{error}") from error
+    for bundle, job in zip(bundles, submitted, strict=True):
+        claim = Claim(executor.parameters["job_name"], job.job_id, str(job.paths.stdout))
+        for run in bundle.runs:
+            write_claim(run.folder, claim)
+    return submitted[0].job_id.partition("_")[0], jobs, home
+
+
+def _freeze(runs: Sequence[Run], code: Path) -> Path:
+    """Copies this package, and those of the user's files that the runs import."""
+    package = Path(__file__).parents[1]
+    shutil.copytree(package, code / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+    distinct = {repr((run.config["model"], run.config["task"])): run.config for run in runs}
+    for module, path in {m: p for c in distinct.values() for m, p in own_files(c).items()}.items():
+        depth = module.count(".") + 1 + (path.stem == "__init__")
+        copy = code.joinpath(*path.parts[-depth:])
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    return code

@@ -1,0 +1,91 @@
+"""Where each run of a sweep stands, from its folder and from Slurm's queue."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from zoology_bench.errors import require
+from zoology_bench.runs.claims import Claimants, read_claim
+from zoology_bench.runs.record import DamagedRecord, RunFolder
+
+STATES = ("done", "running", "waiting", "failed", "lost")
+UNDER_WAY = ("running", "waiting")
+
+
+class Standing(NamedTuple):
+    folder: RunFolder
+    state: str
+    note: str = ""
+    spent: float = 0.0  # seconds
+    needs: float | None = None  # seconds in all, at its pace and its full budget
+
+
+def run_folders(root: Path) -> list[RunFolder]:
+    require(root.is_dir(), f"{root} is not a folder.")
+    found = []
+    for path, children, files in os.walk(root):
+        if (folder := RunFolder(Path(path))).is_run(files):
+            found.append(folder)
+            children.clear()
+    require(bool(found), f"There are no runs in {root}.")
+    return sorted(found, key=lambda folder: folder.path)
+
+
+def standings(folders: Iterable[RunFolder]) -> list[Standing]:
+    claimants = Claimants()
+    return [_standing(folder, claimants) for folder in folders]
+
+
+def seconds_left(runs: Sequence[Standing]) -> float | None:
+    """As if as many ran at once as do now, and each took as long as its model's finished runs."""
+    done, running = ([run for run in runs if run.state == s] for s in ("done", "running"))
+    paces = [(_model(run), run.needs) for run in done or running if run.needs]
+    if not running or not paces:
+        return None
+    usual = {m: fmean(t for model, t in paces if model == m) for m in dict(paces)}
+    overall = fmean(seconds for _, seconds in paces)
+    left = [
+        max(0.0, (run.needs or usual.get(_model(run), overall)) - run.spent)
+        for run in runs
+        if run.state in UNDER_WAY
+    ]
+    return max(*left, sum(left) / len(running))
+
+
+def _model(run: Standing) -> str:
+    return run.folder.path.name.partition("-")[0]
+
+
+def _standing(folder: RunFolder, claimants: Claimants) -> Standing:
+    # The result is read last: a run that ends meanwhile must not look lost.
+    claim = None if folder.result.exists() else read_claim(folder)
+    claimant, busy = claimants.state(claim), folder.busy()
+    try:
+        record = folder.read_result()
+    except DamagedRecord as damage:
+        return Standing(folder, "lost", f"its result.json is damaged: {damage}")
+    except FileNotFoundError:
+        pass
+    else:
+        if record["status"] == "failed":
+            return Standing(folder, "failed", str(record.get("error")))
+        return Standing(folder, "done", needs=record.get("wall_seconds"))
+    note, spent, needs = _pace(folder)
+    job = f"job {claim.id}" if claim and claim.log else ""
+    if busy:
+        return Standing(folder, "running", ", ".join(filter(None, [note, job])), spent, needs)
+    if claimant:
+        return Standing(folder, "waiting", f"job {claimant}" if job else claimant, spent, needs)
+    why = f"{job} ended without a result; see {claim.log}" if claim and job else "it was stopped"
+    return Standing(folder, "lost", why)
+
+
+def _pace(folder: RunFolder) -> tuple[str, float, float | None]:
+    try:
+        curve, budget = folder.read_curve(), folder.read_config()["train"]["steps"]
+        step, seconds, recall = (curve[name][-1] for name in ("step", "seconds", "valid_recall"))
+    except (OSError, ValueError, LookupError):
+        return "", 0.0, None
+    return f"step {step:,.0f} of {budget:,}, recall {recall:.3f}", seconds, seconds * budget / step

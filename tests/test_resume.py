@@ -13,7 +13,7 @@ import pytest
 import torch
 from conftest import ROOT, TINY, results, stop_after
 
-from zoology_bench.runs.claims import Claim, own_claim, write_claim
+from zoology_bench.runs.claims import own_claim, write_claim
 from zoology_bench.runs.record import RunFolder
 from zoology_bench.runs.status import Standing, seconds_left
 
@@ -39,7 +39,7 @@ def numbers(root):
     [
         "model=memory_plus train.examples=20",
         "model=selective_random trainer.accumulate_grad_batches=2 trainer.gradient_clip_val=1",
-        "--config-dir . model=mine",
+        "--config-dir . model=mine trainer.precision=64-true",
     ],
 )
 def test_a_run_that_is_stopped_twice_ends_exactly_as_one_that_is_not(cli, user_mixer, words):
@@ -78,6 +78,14 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_a_damaged_one_only_costs_time
     assert cli("train", *RUN).code == 0 and numbers("runs") == numbers("whole")
 
 
+def test_a_signal_in_the_last_step_keeps_the_result_and_the_handlers_come_back(cli):
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    with stop_after(4):
+        assert cli("train", *TINY).code == 130
+    assert results()[0]["status"] == "finished"
+    assert [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)] == handlers
+
+
 def test_two_commands_at_once_train_the_run_once():
     command = [sys.executable, ROOT / "train.py", *RUN, "train.steps=200", "train.valid_every=200"]
     both = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
@@ -114,11 +122,11 @@ def test_status_tells_the_states_apart(cli, user_mixer):
             cli("train", *TINY, f"seed={seed}")
     running, waiting, lost = (RunFolder(path.parent) for path in Path("runs").rglob("resume.pt"))
     write_claim(waiting, own_claim())
-    write_claim(lost, Claim(own_claim().owner, f"{os.getpid()}@0"))  # an id given out again
+    write_claim(lost, own_claim()._replace(process=f"{os.getpid()}@0"))  # an id given out again
     with running.lock():
         out = cli("status", "runs").out
     assert "1 done, 1 running, 1 waiting, 1 failed, 1 lost; about 0:00:" in out
-    assert f"{running.path}: step 2 of 4" in out and f"{lost.path}: it was stopped" in out
+    assert f"{running.path}: step 2 of 4" in out and f"{lost.path}: it was started on" in out
     assert "IndexError" in out and "no runs" in cli("status", "models").err
 
 

@@ -8,7 +8,9 @@ from cluster import running, slurm, until
 from conftest import ROOT, TINY, results, write
 from test_resume import numbers
 
+from zoology_bench.errors import InputError
 from zoology_bench.runs.catalog import Catalog
+from zoology_bench.runs.schema import SlurmSettings
 from zoology_bench.runs.status import run_folders, standings
 
 CPU = ["slurm=cpu", "slurm.cpus=1", "slurm.memory=1G"]
@@ -42,12 +44,22 @@ def test_a_login_node_need_not_have_the_jobs_gpus(cli):
         ("slurm.partition=a", "needs a profile"),
         ("-m slurm=gpu slurm.minutes=1,2", "cannot vary"),
         ("slurm=gpu slurm.setup=['WANDB_API_KEY=abc123']", "into the job script"),
+        ("slurm=gpu slurm.sbatch.job-name=x", "would lose the jobs"),
+        ("slurm=gpu trainer.devices=4", "a job has slurm.gpus=1"),
+        ("slurm=packed slurm.gpus=2 trainer.devices=2", "runs_at_once=1"),
     ],
 )
 def test_bad_input_submits_and_writes_nothing(cli, words, message):
     done = cli("train", *TINY, *words.split())
     assert done.code == 2 and message in done.err and "abc123" not in done.err
     assert not Path("runs").exists()
+
+
+def test_a_key_may_be_read_from_a_file_in_the_job_but_not_typed():
+    SlurmSettings(setup=["export WANDB_API_KEY=$(cat ~/.key)", 'export WANDB_API_KEY="${MINE}"'])
+    for line in ("wandb login --relogin abc", "export WANDB_API_KEY='abc'"):
+        with pytest.raises(InputError, match="job script"):
+            SlurmSettings(setup=[line])
 
 
 def states():
@@ -116,6 +128,25 @@ def test_refusals_cancelling_waiting_and_several_runs_at_once(cli, cluster, monk
     assert done.code == 0 and "2 runs in 1 jobs" in done.out and "Report:" in done.out
     assert [record["threads"] for record in results()] == [1, 1]
     assert not any(key.encode() in p.read_bytes() for p in Path("runs").rglob("*") if p.is_file())
+
+
+@pytest.mark.slurm
+def test_a_crash_costs_one_run_of_a_job_and_a_cancelled_run_is_submitted_again(
+    cli, cluster, user_mixer
+):
+    crash = "len(x) == 9 and os.kill(os.getpid(), 9)"
+    pause = "__import__('time').sleep(len(x) == 3 and os.path.exists('slow'))"
+    user_mixer(f"self.w(x) + (({crash}) or {pause} or 0)")
+    words = "-m --config-dir . model=mine model.n_layers=1 train.steps=300 train.valid_every=2"
+    command = ["train", *TINY, *words.split(), "train.stop_at=null", "train.batch_size=3,9", *CPU]
+    slow = write("slow", "")
+    cli(*command, "slurm.runs_per_job=2")
+    until(lambda: [*Path("runs").rglob("metrics.csv")])
+    slurm("scancel", "--me")
+    slow.unlink()
+    done = cli(*command, "slurm.runs_per_job=2", "slurm.wait=true")
+    assert done.code == 1 and "2 runs in 1 jobs" in done.out and "The process died" in done.out
+    assert states() == ["done", "failed"]
 
 
 @pytest.mark.slurm

@@ -35,7 +35,10 @@ def test_the_command_line_picks_entries_and_replaces_values():
 @pytest.mark.parametrize("name", [path.stem for path in ROOT.glob("configs/experiment/*.yaml")])
 def test_each_model_of_a_shipped_experiment_has_a_valid_config(name):
     composer = Composer(Catalog())
-    by_model = {point["model"]: point for point in grid_points(composer, {"experiment": [name]})}
+    by_model = {
+        (point.get("model"), point.get("model.name")): point
+        for point in grid_points(composer, {"experiment": [name]})
+    }
     assert {canonical(composer.config(p))["sweep"] for p in by_model.values()} == {name}
 
 

@@ -122,8 +122,8 @@ def test_editing_anything_that_a_mixer_imports_changes_the_fingerprint():
         from zoology_bench.runs import fingerprint as f
         for path in [None, *sys.argv[1:]]:
             if path: Path(path).write_text(Path(path).read_text() + "\\nedited = 1")
-            f._read.cache_clear(), f._code_fingerprint.cache_clear()
-            print(f.code_fingerprint({"model": {"_target_": "pkg.mixer.Mine"}, "task": {}}))
+            f._read.cache_clear(), f._reached.cache_clear()
+            print(f.model_code_fingerprint({"model": {"_target_": "pkg.mixer.Mine"}}))
     """
     command = [sys.executable, "-Bc", f"import sys\n{code}", unrelated, *files, "pkg/__init__.py"]
     before, *after = subprocess.check_output(command, text=True).split()

@@ -126,6 +126,7 @@ def server(monkeypatch):
                 },
                 "upsertView": {"view": {"id": "v", "name": "nw-abc-v"}},
                 "model": {"bucket": None},
+                "project": None,
                 "serverInfo": {"features": []},
                 "createRunFiles": {"runID": "r", "uploadHeaders": [], "files": []},
             }

@@ -1,4 +1,4 @@
-description: The smallest models of `gap` with four times the steps; about 12 minutes on 2 cores
+description: The smallest models of `gap` with four times the steps; about 15 minutes on 2 cores
 task:
   vocab_size: 32
   seq_len: 16
@@ -13,4 +13,4 @@ grid:
   models:
     - {model: attention, model.d_model: [8, 16]}
     - {model: base_conv, model.d_model: [16, 32, 64]}
-    - {model: hyena, model.d_model: [16, 32]}
+    - {model: hyena, model.d_model: [16, 32, 64]}

@@ -8,18 +8,20 @@ from filelock import FileLock
 
 from zoology_bench.cli.status import tally
 from zoology_bench.cli.terminal import console, print_facts, progress_bar
+from zoology_bench.errors import InputError
 from zoology_bench.runs.plan import Run, prepare
 from zoology_bench.runs.schema import SlurmSettings
-from zoology_bench.runs.slurm import array_limit, submit
-from zoology_bench.runs.status import UNDER_WAY, standings
+from zoology_bench.runs.slurm import array_limit, require_fit, submit
+from zoology_bench.runs.status import UNDER_WAY, Standing, standings
 
-POLL_SECONDS = 10
+POLL_SECONDS, SETTLE_SECONDS, DOUBTS = 10, 180, 8
 
 
 def submit_missing(todo: Sequence[Run], slurm: SlurmSettings) -> None:
+    require_fit(todo, slurm)
     limit, sweep = array_limit(), todo[0].folder.path.parent
     with FileLock(sweep / ".submitting"):
-        states = standings(run.folder for run in todo)
+        states = _settled(todo)
         new = [run for run, s in zip(todo, states, strict=True) if s.state in ("failed", "lost")]
         if len(new) < len(todo):
             console.print(f"{len(todo) - len(new)} of those are queued or running already.")
@@ -35,13 +37,31 @@ def submit_missing(todo: Sequence[Run], slurm: SlurmSettings) -> None:
     )
 
 
+def _settled(todo: Sequence[Run]) -> list[Standing]:
+    """A job that is ending may have been cancelled, or may be on its way back into the queue."""
+    for attempt in range(SETTLE_SECONDS // 2):
+        states = standings(run.folder for run in todo)
+        if not any(run.ending for run in states):
+            return states
+        if not attempt:
+            console.print("Some of their jobs are ending. Waiting to see what becomes of them.")
+        time.sleep(2)
+    raise InputError("Some jobs are still ending. Nothing was submitted; try again later.")
+
+
 def wait(todo: Sequence[Run]) -> None:
     with progress_bar() as bar:
-        line = bar.add_task("sweep", total=len(todo), note="")
-        while True:
-            states = standings(run.folder for run in todo)
+        line, doubts = bar.add_task("sweep", total=len(todo), note=""), 0
+        # Slurm fails to answer now and then, and a shared disk can show a result late.
+        while doubts < DOUBTS:
+            time.sleep(POLL_SECONDS)
+            try:
+                states = standings(run.folder for run in todo)
+            except InputError:
+                doubts += 1
+                continue
             left = sum(run.state in UNDER_WAY for run in states)
             bar.update(line, completed=len(todo) - left, note=tally(states))
-            if not left:
+            if all(run.state in ("done", "failed") for run in states):
                 return
-            time.sleep(POLL_SECONDS)
+            doubts = 0 if left else doubts + 1

@@ -11,7 +11,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from zoology_bench.errors import require
+from zoology_bench.errors import InputError, one_line, require
 
 AT_A_TIME = 200  # paths on one command line
 
@@ -40,7 +40,11 @@ def run(args: Namespace) -> int:
         done = subprocess.run([*command, "--yes", *paths[start : start + AT_A_TIME]])
         require(done.returncode == 0, "`wandb sync` failed. The same command does the rest.")
     logger = ended[0].read_config()["logger"] | given | {"mode": "online"}
-    publish(write_report(args.directory), logger, args.directory.resolve().name)
+    report = write_report(args.directory)
+    try:
+        publish(report, logger, args.directory.resolve().name)
+    except Exception as error:
+        raise InputError(f"The runs are up, but not the report ({one_line(error)}).") from error
     console.print(f"The report and {sum(map(bool, logged))} runs are in {logger['project']}.")
     if unlogged := logged.count([]):
         console.print(f"{unlogged} runs have no W&B files, and are in the report only.")

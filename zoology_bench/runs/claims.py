@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,52 +15,62 @@ from zoology_bench.runs.record import RunFolder, write_json
 
 
 class Claim(NamedTuple):
-    """A job's name, id and log; or a host, and a process's id and start time."""
+    """Made by a process that runs it itself, or by a submission, which has no `process`."""
 
-    owner: str
-    id: str
+    job_name: str | None = None
+    job: str | None = None
     log: str | None = None
+    host: str | None = None
+    process: str | None = None  # its id and start time
 
 
 def own_claim() -> Claim:
-    return Claim(socket.gethostname(), _process_id(os.getpid()))
+    env = os.environ
+    task = env.get("SLURM_ARRAY_TASK_ID")
+    job = f"{env['SLURM_ARRAY_JOB_ID']}_{task}" if task else env.get("SLURM_JOB_ID")
+    return Claim(
+        env.get("SLURM_JOB_NAME"), job, None, socket.gethostname(), _process_id(os.getpid())
+    )
 
 
 def write_claim(folder: RunFolder, claim: Claim) -> None:
-    write_json(folder.claim, claim._asdict())
+    """One of each kind is kept: trying a queued run locally must not hide its job."""
+    kept = [old for old in read_claims(folder) if bool(old.process) != bool(claim.process)]
+    write_json(folder.claim, {"claims": [*kept, claim]})
 
 
-def read_claim(folder: RunFolder) -> Claim | None:
+def read_claims(folder: RunFolder) -> list[Claim]:
     try:
-        return Claim(**json.loads(folder.claim.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
+        return [Claim(*fields) for fields in json.loads(folder.claim.read_bytes())["claims"]]
+    except (OSError, ValueError, TypeError, KeyError):
+        return []
 
 
 class Claimants:
     """One moment's view. Slurm is asked at most once, and only about runs that were submitted."""
 
-    def state(self, claim: Claim | None) -> str | None:
-        """What the claimant is doing; None if it is gone."""
-        if claim is None:
-            return None
-        if claim.log:
-            return self._queue.get((claim.owner, claim.id))
-        try:
-            alive = _process_id(int(claim.id.partition("@")[0])) == claim.id
-        except psutil.Error:
-            return None
-        return "in a local sweep" if alive and claim.owner == socket.gethostname() else None
+    def state(self, claim: Claim) -> str | None:
+        """What the claimant is doing; None if it is gone, or out of sight on another machine."""
+        if claim.process and claim.host == socket.gethostname():
+            with suppress(psutil.Error):
+                if _process_id(int(claim.process.partition("@")[0])) == claim.process:
+                    return "in a local sweep"
+        elif claim.job_name:
+            # The name guards against an id that Slurm has given out again.
+            jobs = self._queue.get(claim.job_name, {})
+            return jobs.get(claim.job) if claim.job else next(iter(jobs.values()), None)
+        return None
 
     @cached_property
-    def _queue(self) -> dict[tuple[str, str], str]:
-        # The name guards against an id that Slurm has given out again.
+    def _queue(self) -> dict[str, dict[str, str]]:
         text = ask_slurm("squeue", "--all", "--array", "--noheader", "--format=%i|%T|%r|%j")
-        rows = (line.split("|", 3) for line in text.splitlines() if line.count("|") >= 3)
-        return {
-            (name, job): state.lower() + f" ({reason})" * (reason != "None")
-            for job, state, reason, name in rows
-        }
+        queue: dict[str, dict[str, str]] = {}
+        for line in (line for line in text.splitlines() if line.count("|") >= 3):
+            job, state, reason, name = line.split("|", 3)
+            queue.setdefault(name, {})[job] = f"job {state.lower()}" + f" ({reason})" * (
+                reason != "None"
+            )
+        return queue
 
 
 def ask_slurm(*command: str) -> str:

@@ -57,9 +57,9 @@ def execute(
         if kept := folder.kept_result():  # another process got here first
             return kept
         folder.result.unlink(missing_ok=True)
-        config, progress, started = folder.read_config(), _progress(folder), time.perf_counter()
+        config, progress, started = folder.read_config(), None, time.perf_counter()
         record, mirror = bare_record(config, folder), Mirror()
-        curve = [Point(*point).row() for point in progress["curve"]] if progress else []
+        curve: list[Record] = []
 
         def observe(point: Point) -> None:
             curve.append(point.row())
@@ -68,10 +68,12 @@ def execute(
             mirror.log(point.row())
             on_point(point)
 
+        watch = Watch(observe, partial(_save, folder.resume), config["save_every"])
         try:
+            if progress := _progress(folder):
+                curve += [Point(*point).row() for point in progress["curve"]]
             task, model = _build(config, record)
             mirror.start(config, folder, record, curve)
-            watch = Watch(observe, partial(_save, folder.resume), config["save_every"])
             record |= _train(config, folder, task, model, watch, progress, gpu)
         except KeyboardInterrupt:
             mirror.finish(None)
@@ -84,6 +86,8 @@ def execute(
         mirror.finish(record)
         write_json(folder.result, record)
         folder.tidy()
+        if watch.interrupt.is_set():  # it came too late to stop this run, but not the next
+            raise KeyboardInterrupt
         return record
 
 
@@ -152,9 +156,10 @@ def _follow(config: Config, folder: RunFolder, rank: int) -> None:
 def _progress(folder: RunFolder) -> Progress | None:
     if not folder.resume.exists():
         return None
+    saved = io.BytesIO(folder.resume.read_bytes())  # a disk that fails to read is not damage
     try:
-        progress: Progress = torch.load(folder.resume, "cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+        progress: Progress = torch.load(saved, "cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, ValueError, pickle.UnpicklingError) as error:
         log.warning("Starting again, as %s is damaged: %s", folder.resume, one_line(error))
         return None
     log.info("Resuming after step %s.", progress["step"])

@@ -45,6 +45,8 @@ class Job:
         torch.set_num_threads(self.threads)
         from zoology_bench.runs.execute import execute
 
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()  # if an earlier run broke CUDA, this one is not blamed
         gpu = claim_slot(self.scratch)[0] % self.gpus if self.gpus else None
         busy = self.scratch / job.run  # outlives a worker that is killed
         busy.touch()
@@ -76,6 +78,9 @@ def launch(runs: Sequence[Run], todo: Sequence[Run], words: Sequence[str]) -> No
         config = _launcher_config(words, scratch, default)
         asked = config.hydra.launcher.get("n_jobs", 1)
         workers = joblib.effective_n_jobs(asked)
+        require(
+            workers == 1 or not spread, "Runs on several devices go one at a time: use n_jobs=1."
+        )
         job = Job(runs[0].folder.path.parent, max(1, cores // workers), gpus, Path(scratch))
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks())
         launcher = Plugins.instance().instantiate_launcher(context, job, config)
@@ -120,12 +125,16 @@ def _after_a_death(batch: Sequence[Run], job: Job, death: Exception) -> list[lis
     if len(batch) > 1:
         others = [run for run in left if run not in suspects]
         return [runs for runs in [others, *([run] for run in suspects)] if runs]
+    record_death(batch[0], str(death))
+    return []
+
+
+def record_death(run: Run, details: str = "") -> None:
     from zoology_bench.runs.execute import bare_record
 
-    run = batch[0]
     error = "The process died: it crashed, or was killed for using too much memory."
-    with run.folder.log.open("a", encoding="utf-8") as log:
-        log.write(f"{error}\n{death}\n")
-    record = bare_record(run.config, run.folder) | run.size
-    write_json(run.folder.result, record | {"status": "failed", "error": error})
-    return []
+    with run.folder.lock(), run.folder.log.open("a", encoding="utf-8") as log:
+        log.write(f"{error}\n{details}\n")
+        if not run.folder.result.exists():
+            record = bare_record(run.config, run.folder) | run.size
+            write_json(run.folder.result, record | {"status": "failed", "error": error})

@@ -78,7 +78,7 @@ class RunFolder:
 
     def lock(self, timeout: float = -1) -> BaseFileLock:
         """Held by whoever writes the run. The system frees it when that process dies."""
-        return FileLock(self.path / ".lock", timeout)
+        return FileLock(self.path / ".lock", timeout, fallback_to_soft=False)
 
     def busy(self) -> bool:
         try:

@@ -1,5 +1,6 @@
 """The shape of a run's config, and its canonical form: checked, complete, nothing unused."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ Config = dict[str, Any]
 # Passed to every mixer whose constructor names them.
 SUPPLIED = ("d_model", "max_len", "layer_idx", "n_layers", "shared")
 NO_MIXER = "none"
+OUR_OPTIONS = {"job_name", "array", "cluster", "clusters"}
 
 
 @dataclass
@@ -82,12 +84,14 @@ class SlurmSettings:
     wait: bool = False
 
     def __post_init__(self) -> None:
+        text, key = repr([self.setup, self.sbatch]), os.environ.get("WANDB_API_KEY")
         require(
-            not re.search(
-                r"WANDB_API_KEY=[\"']?\w|wandb login +\w", repr([self.setup, self.sbatch])
-            ),
-            "A W&B key in slurm.* would be written into the job script. Use `wandb login`.",
+            not re.search(r"WANDB_API_KEY=\W{0,2}(?<![$(`{])\w|wandb\s+login", text)
+            and not (key and key in text),
+            "A W&B key in slurm.* would be written into the job script. Log in before submitting.",
         )
+        for option in {name.replace("-", "_") for name in self.sbatch} & OUR_OPTIONS:
+            raise InputError(f"slurm.sbatch.{option} cannot be set: `status` would lose the jobs.")
 
 
 def canonical(config: Config) -> Config:

@@ -17,12 +17,13 @@ from math import ceil
 from pathlib import Path
 
 import submitit
+import torch
 from submitit.core.utils import FailedJobError
 
 from zoology_bench.errors import InputError, require
 from zoology_bench.runs.claims import Claim, ask_slurm, write_claim
 from zoology_bench.runs.fingerprint import own_files
-from zoology_bench.runs.launch import launch
+from zoology_bench.runs.launch import launch, record_death
 from zoology_bench.runs.plan import Run
 from zoology_bench.runs.schema import SlurmSettings
 
@@ -35,33 +36,50 @@ class Bundle:
 
     runs: Sequence[Run]
     at_once: int
+    needs_gpu: bool
 
     def __call__(self) -> None:
-        # This process stays idle, so that submitit's signal handlers never meet a run's.
-        worker = multiprocessing.get_context("fork").Process(target=self._work)
-        worker.start()
-        worker.join()
-        if worker.exitcode in (-signal.SIGTERM, 130):
-            time.sleep(600)  # Slurm is ending the job, and must not take it for complete
-        failed = [run for run in self.runs if not run.folder.kept_result()]
-        if failed:
+        self._attempt(self.runs)
+        for run in self.runs:  # after a crash, each run that is left gets a process of its own
+            if not run.folder.result.exists() and self._attempt([run]) < 0:
+                record_death(run)
+        if failed := [run for run in self.runs if not run.folder.kept_result()]:
             sys.exit(f"No result for {', '.join(run.folder.path.name for run in failed)}.")
 
     def checkpoint(self) -> submitit.helpers.DelayedSubmission:
         return submitit.helpers.DelayedSubmission(self)
 
-    def _work(self) -> None:
+    def _attempt(self, runs: Sequence[Run]) -> int:
+        # This process stays idle, so that submitit's signal handlers never meet a run's.
+        worker = multiprocessing.get_context("fork").Process(target=self._work, args=[runs])
+        worker.start()
+        worker.join()
+        if worker.exitcode in (-signal.SIGTERM, 130):
+            time.sleep(600)  # Slurm is ending the job, and must not take it for complete
+            sys.exit("Stopped by a signal.")
+        return worker.exitcode or 0
+
+    def _work(self, runs: Sequence[Run]) -> None:
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if self.needs_gpu and not torch.cuda.is_available():
+            sys.exit("This job was to have a GPU, and torch finds none.")
         # Last, so that the frozen copy of a user's file comes first.
         sys.path += self.runs[0].config["config_dirs"]
-        todo = [run for run in self.runs if not run.folder.result.exists()]
         try:
-            if todo:
+            if todo := [run for run in runs if not run.folder.result.exists()]:
                 launch(self.runs, todo, [f"hydra.launcher.n_jobs={self.at_once}"])
         except KeyboardInterrupt:
             os._exit(130)
         os._exit(0)  # idle workers would keep it waiting
+
+
+def require_fit(runs: Sequence[Run], slurm: SlurmSettings) -> None:
+    gpus = str(slurm.gpus).rpartition(":")[2]
+    for asked in {str(run.config["trainer"].get("devices", 1)) for run in runs} - {"1"}:
+        require(slurm.runs_at_once == 1, f"trainer.devices={asked} needs slurm.runs_at_once=1.")
+        fits = not (asked.isdigit() and gpus.isdigit() and 0 < int(gpus) < int(asked))
+        require(fits, f"trainer.devices={asked}, but a job has slurm.gpus={slurm.gpus}.")
 
 
 def array_limit() -> int:
@@ -80,16 +98,18 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         (sweep / "slurm" / f"{time.strftime('%m%d-%H%M')}-{token}").resolve(),
         f"{sweep.name}-{token}",
     )
+    name = re.sub(r"[^\w.-]", "_", name)
     jobs = min(ceil(len(runs) / (slurm.runs_per_job or slurm.runs_at_once)), slurm.max_jobs, limit)
+    gpu = bool(slurm.gpus)
     ranked = sorted(runs, key=lambda run: -run.memory)
-    bundles = [Bundle(ranked[index::jobs], slurm.runs_at_once) for index in range(jobs)]
+    bundles = [Bundle(ranked[index::jobs], slurm.runs_at_once, gpu) for index in range(jobs)]
 
     # -P keeps the working folder, which may hold a newer checkout, off the import path.
     code = _freeze(runs, home / "code") if slurm.freeze else Path(__file__).parents[2]
     python = f"{shlex.quote(sys.executable)} -P"
     executor = submitit.SlurmExecutor(home, slurm.max_timeouts, python=python)
     executor.update_parameters(
-        job_name=re.sub(r"[^\w.-]", "_", name),
+        job_name=name,
         partition=slurm.partition,
         account=slurm.account,
         qos=slurm.qos,
@@ -109,6 +129,9 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         ],
         additional_parameters={"requeue": True} | slurm.sbatch,
     )
+    for run in runs:  # by name for now, in case this process does not live to learn the ids
+        write_claim(run.folder, Claim(name))
+    os.environ.pop("SBATCH_JOB_NAME", None)  # it would win over the script
     try:
         with redirect_stderr(io.StringIO()):  # it prints the reason as well as raising it
             submitted = executor.submit_array(bundles)
@@ -116,7 +139,7 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         shutil.rmtree(home)
         raise InputError(f"Slurm refused the sweep:\n{error}") from error
     for bundle, job in zip(bundles, submitted, strict=True):
-        claim = Claim(executor.parameters["job_name"], job.job_id, str(job.paths.stdout))
+        claim = Claim(name, job.job_id, str(job.paths.stdout))
         for run in bundle.runs:
             write_claim(run.folder, claim)
     return submitted[0].job_id.partition("_")[0], jobs, home

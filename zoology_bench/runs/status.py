@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from zoology_bench.errors import require
-from zoology_bench.runs.claims import Claimants, read_claim
+from zoology_bench.runs.claims import Claimants, read_claims
 from zoology_bench.runs.record import DamagedRecord, RunFolder
 
 STATES = ("done", "running", "waiting", "failed", "lost")
@@ -20,6 +20,7 @@ class Standing(NamedTuple):
     note: str = ""
     spent: float = 0.0  # seconds
     needs: float | None = None  # seconds in all, at its pace and its full budget
+    ending: bool = False  # its job is being cancelled, preempted or requeued
 
 
 def run_folders(root: Path) -> list[RunFolder]:
@@ -60,8 +61,8 @@ def _model(run: Standing) -> str:
 
 def _standing(folder: RunFolder, claimants: Claimants) -> Standing:
     # The result is read last: a run that ends meanwhile must not look lost.
-    claim = None if folder.result.exists() else read_claim(folder)
-    claimant, busy = claimants.state(claim), folder.busy()
+    claims = [] if folder.result.exists() else read_claims(folder)
+    claimant, busy = next(filter(None, map(claimants.state, claims)), None), folder.busy()
     try:
         record = folder.read_result()
     except DamagedRecord as damage:
@@ -73,13 +74,15 @@ def _standing(folder: RunFolder, claimants: Claimants) -> Standing:
             return Standing(folder, "failed", str(record.get("error")))
         return Standing(folder, "done", needs=record.get("wall_seconds"))
     note, spent, needs = _pace(folder)
-    job = f"job {claim.id}" if claim and claim.log else ""
+    ending = "completing" in (claimant or "")
     if busy:
-        return Standing(folder, "running", ", ".join(filter(None, [note, job])), spent, needs)
+        return Standing(folder, "running", note, spent, needs, ending)
     if claimant:
-        return Standing(folder, "waiting", f"job {claimant}" if job else claimant, spent, needs)
-    why = f"{job} ended without a result; see {claim.log}" if claim and job else "it was stopped"
-    return Standing(folder, "lost", why)
+        return Standing(folder, "waiting", claimant, spent, needs, ending)
+    if claims and (last := claims[-1]).log:
+        return Standing(folder, "lost", f"job {last.job} ended without a result; see {last.log}")
+    where = f" on {last.host}" if claims and last.host else ""
+    return Standing(folder, "lost", f"it was started{where}, and nothing is running it")
 
 
 def _pace(folder: RunFolder) -> tuple[str, float, float | None]:

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import lightning
@@ -47,6 +48,7 @@ class Watch:
     on_point: Callable[[Point], None] = lambda _: None
     on_progress: Callable[[Progress], None] = lambda _: None
     save_every: float = math.inf  # seconds
+    interrupt: Event = field(default_factory=Event)  # set by Ctrl-C and SIGTERM
 
 
 def fit(
@@ -65,7 +67,8 @@ def fit(
     monitor = Monitor(module, data, watch)
     trainer.callbacks.append(monitor)  # type: ignore[attr-defined]
     try:
-        with monitor.cleanup:
+        # Lightning adds handlers of its own: the monitor replaces them, and this puts back the old.
+        with deferred_signals(watch.interrupt), monitor.cleanup:
             trainer.fit(module, data.batches(module.start * trainer.accumulate_grad_batches))
     except SystemExit as stop:
         if trainer.interrupted:  # Lightning turns an interrupt into a quiet exit
@@ -91,7 +94,7 @@ class Monitor(lightning.Callback):
         self.cleanup = ExitStack()
 
     def on_train_start(self, trainer: lightning.Trainer, _: Any) -> None:
-        self.interrupt = self.cleanup.enter_context(deferred_signals())
+        self.cleanup.enter_context(deferred_signals(self.watch.interrupt))
         rank, device = trainer.global_rank, self.module.device
         if progress := self.module.progress:
             own = progress["ranks"][rank % len(progress["ranks"])]
@@ -116,7 +119,7 @@ class Monitor(lightning.Callback):
         if ending or (trainer.world_size > 1 and step % CONFER_EVERY):
             return
         due = time.perf_counter() - self.saved >= self.watch.save_every
-        stop, due = trainer.strategy.broadcast((self.interrupt.is_set(), due))
+        stop, due = trainer.strategy.broadcast((self.watch.interrupt.is_set(), due))
         if stop or due:
             self.save(trainer)
         if stop:

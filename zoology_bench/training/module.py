@@ -22,11 +22,6 @@ class RecallModule(lightning.LightningModule):
         super().__init__()
         self.model, self.recipe, self.progress = model, recipe, progress
         self.start = progress["step"] if progress else 0
-        if progress:
-            model.load_state_dict(progress["weights"])
-            for name, buffer in progress["buffers"].items():
-                owner, _, attribute = name.rpartition(".")
-                setattr(model.get_submodule(owner), attribute, buffer)
         self.auxiliary: list[Any] = [
             m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
         ]
@@ -50,7 +45,11 @@ class RecallModule(lightning.LightningModule):
         optimizer = Optimizer(
             self.model, self.recipe, sparse_gradients=self.trainer.world_size == 1
         )
-        if self.progress:
+        if self.progress:  # only now does the model have its precision and its device
+            self.model.load_state_dict(self.progress["weights"])
+            for name, buffer in self.progress["buffers"].items():
+                owner, _, attribute = name.rpartition(".")
+                setattr(self.model.get_submodule(owner), attribute, buffer.to(self.device))
             optimizer.load_state_dict(self.progress["optimizer"])
         schedule = LambdaLR(optimizer, lambda step: self.recipe.lr_factor(self.start + step))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

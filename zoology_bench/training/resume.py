@@ -42,9 +42,8 @@ def set_random_state(state: dict[str, Any], device: torch.device) -> None:
 
 
 @contextmanager
-def deferred_signals() -> Iterator[threading.Event]:
+def deferred_signals(asked: threading.Event) -> Iterator[None]:
     """Ctrl-C and SIGTERM set the event, so that the step can end. A second Ctrl-C stops at once."""
-    asked = threading.Event()
 
     def note(number: int, _: object) -> None:
         if asked.is_set() and number == signal.SIGINT:
@@ -55,7 +54,7 @@ def deferred_signals() -> Iterator[threading.Event]:
     numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
     before = {number: signal.signal(number, note) for number in numbers if in_main}
     try:
-        yield asked
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

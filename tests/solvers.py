@@ -135,7 +135,14 @@ def collision(task, row):
     return [None] * context + [x for q in queries for x in (None, said.get(q, task.table[q]))]
 
 
+def bags(task, row):
+    found = sum(x < 2 + task.signals for x in row)
+    assert found in (0, task.witnesses) and min(row) >= 2
+    return [None] * (len(row) - 1) + [int(found > 0)]
+
+
 SOLVERS = {
+    "Bags": bags,
     "MQAR": mqar,
     "ForgettingMQAR": mqar,
     "CompositionalMQAR": compositional,

@@ -25,6 +25,7 @@ VARIANTS = {
 }
 ALL = [*MODELS, *VARIANTS]
 QUADRATIC = ("attention", "hybrid", "memory", "moe", "nsa", "selective", "mamba_attention")
+QUADRATIC += ("hopfield", "sparse_hopfield", "energy_transformer")
 
 
 @cache
@@ -107,6 +108,9 @@ def test_a_decoder_gives_the_same_logits_and_carries_the_stated_state(name, monk
         "nsa": -2 * 2 * 8,  # each layer's learned slot is a parameter
         "selective_programmatic": length,  # token ids
         "selective_learned": 7,  # the top gates
+        "sparse_hopfield": 2 * 2 * length * 8,  # each layer's keys and values
+        "energy_transformer": -2 * 2 * length * 8,  # at each step, its values are its keys
+        "hopfield_pooling": 8 + 1,  # a weighted sum, and the sum of the weights
     }
     scalars = sum(part.numel() for part in carried.values()) + outside_the_ops.get(name, 0)
     assert model.state_bytes(length) == 4 * scalars
@@ -122,7 +126,7 @@ def test_memory_grows_linearly_with_length_unless_it_attends_to_everything(name)
             largest.append(result.numel() if torch.is_tensor(result) else 0)
             return result
 
-    if name.startswith(QUADRATIC):
+    if name.startswith(QUADRATIC) and name != "hopfield_pooling":
         assert make(name)[0].state_bytes(4096) > 3.9 * make(name)[0].state_bytes(1024)
         return
     model = make(name, 4096)[0]
@@ -136,7 +140,9 @@ LEARN = "model.d_model=32 train.batch_size=32 train.steps=1500 train.valid_every
 LEARN += " train.valid_examples=200 train.test_examples=500 logger=none"
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "s4d"])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name not in ("s4d", "hopfield_pooling")]
+)
 def test_learns_to_recall(cli, name):
     task = "task.vocab_size=8 task.seq_len=8 task.num_pairs=2 train.stop_at=0.72"
     cli("train", f"model={name}", *LEARN.split(), *task.split())

@@ -30,6 +30,8 @@ CHOICES = {
     "distances": ["near", "far", "uniform"],
     "power": [0.01, 2.0],
     "repeats": [1, 2],
+    "signals": [1, 3],
+    "witnesses": [1, 3],
     "hops": [2, 4],
     "absent": [0.5, 0.9],
     "noise": [0.0, 0.9],

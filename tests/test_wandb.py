@@ -127,6 +127,7 @@ def server(monkeypatch):
                 "upsertView": {"view": {"id": "v", "name": "nw-abc-v"}},
                 "model": {"bucket": None},
                 "project": None,
+                "createArtifact": {"artifact": {"id": "a", "state": "COMMITTED"}},
                 "serverInfo": {"features": []},
                 "createRunFiles": {"runID": "r", "uploadHeaders": [], "files": []},
             }

@@ -112,10 +112,10 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
         axes.set(xlim=(-0.4, len(panel.names) - 0.6), xlabel="")
         axes.tick_params("x", labelsize=min(9, 50 / sum(map(len, panel.names)) ** 0.5))
     elif chart.log_x:
-        _log_ticks(axes, sorted({x for line in panel.lines for x in line.points}))
+        log_ticks(axes, sorted({x for line in panel.lines for x in line.points}))
 
 
-def _log_ticks(axes: Axes, xs: Sequence[float]) -> None:
+def log_ticks(axes: Axes, xs: Sequence[float]) -> None:
     """At the values themselves if they are few and apart; otherwise at round numbers."""
     axes.set_xscale("log")
     axes.minorticks_off()

@@ -10,7 +10,19 @@ from matplotlib.colors import to_hex, to_rgb
 
 # Append new names: a name's place decides its shade and marker.
 FAMILIES = {
-    "attention": ("#0072B2", ["attention", "sliding_window", "nsa", "scatterbrain"]),
+    "attention": (
+        "#0072B2",
+        [
+            "attention",
+            "sliding_window",
+            "nsa",
+            "scatterbrain",
+            "hopfield",
+            "sparse_hopfield",
+            "energy_transformer",
+            "hopfield_pooling",
+        ],
+    ),
     "convolution": ("#D55E00", ["base_conv", "hyena", "h3", "rwkv4"]),
     "state_space": ("#009E73", ["mamba2", "mamba", "mamba3", "s4d"]),
     "hybrid": (

@@ -18,6 +18,7 @@ COMMANDS = {
     "status": "show how far a sweep has come",
     "report": "tables and figures from the runs in a folder",
     "evaluate": "score a trained run on settings that it never saw",
+    "capacity": "measure associative memories without training",
     "upload": "send a sweep's offline runs and its report to W&B",
     "workspace": "create a W&B workspace with the usual panels",
 }

@@ -5,9 +5,11 @@ from zoology_bench.mixers.attention import Attention
 from zoology_bench.mixers.base_conv import BaseConv
 from zoology_bench.mixers.based import Based
 from zoology_bench.mixers.deltanet import DeltaNet
+from zoology_bench.mixers.energy_transformer import EnergyTransformer
 from zoology_bench.mixers.gated_deltanet import GatedDeltaNet
 from zoology_bench.mixers.gla import GLA
 from zoology_bench.mixers.h3 import H3
+from zoology_bench.mixers.hopfield import Hopfield
 from zoology_bench.mixers.hyena import Hyena
 from zoology_bench.mixers.kda import KDA
 from zoology_bench.mixers.mamba import Mamba
@@ -17,6 +19,7 @@ from zoology_bench.mixers.memory_plus import MemoryPlus
 from zoology_bench.mixers.mlp import MLP, Identity, SwiGLU
 from zoology_bench.mixers.moe import MoE
 from zoology_bench.mixers.nsa import NSA
+from zoology_bench.mixers.pooling import Pooling
 from zoology_bench.mixers.product_key import ProductKeyMemory
 from zoology_bench.mixers.retnet import RetNet
 from zoology_bench.mixers.rwkv4 import RWKV4
@@ -42,7 +45,9 @@ __all__ = [
     "BaseConv",
     "Based",
     "DeltaNet",
+    "EnergyTransformer",
     "GatedDeltaNet",
+    "Hopfield",
     "Hyena",
     "Identity",
     "LearnedSelective",
@@ -51,6 +56,7 @@ __all__ = [
     "Mamba3",
     "MemoryPlus",
     "MoE",
+    "Pooling",
     "ProductKeyMemory",
     "ProgrammaticSelective",
     "RandomSelective",

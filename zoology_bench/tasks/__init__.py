@@ -1,5 +1,6 @@
 """One file per task family. Tasks need numpy alone; `Dataset` imports `datasets` when built."""
 
+from zoology_bench.tasks.bags import Bags
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Task
 from zoology_bench.tasks.circuits import Majority, Parity
 from zoology_bench.tasks.collision import FactCollision
@@ -19,8 +20,8 @@ from zoology_bench.tasks.mqar import (
 )
 
 __all__ = [
-    "IGNORE", "MQAR", "AbsentMQAR", "CompositionalMQAR", "Compression", "Dataset", "Examples",
-    "FactCollision", "Facts", "ForgettingMQAR", "FuzzyRecall", "InContextRecall", "Induction",
-    "Majority", "Memorization", "Mixture", "MultiHop", "Parity", "Role", "SelectiveCopy",
-    "StackedMQAR", "Task",
+    "IGNORE", "MQAR", "AbsentMQAR", "Bags", "CompositionalMQAR", "Compression", "Dataset",
+    "Examples", "FactCollision", "Facts", "ForgettingMQAR", "FuzzyRecall", "InContextRecall",
+    "Induction", "Majority", "Memorization", "Mixture", "MultiHop", "Parity", "Role",
+    "SelectiveCopy", "StackedMQAR", "Task",
 ]  # fmt: skip

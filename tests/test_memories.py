@@ -145,6 +145,7 @@ def test_end_states_are_classed():
     states = [patterns[0, 4], patterns[0, ::3].mean(0), patterns[0].mean(0), bits(500)]
     kinds, _ = end_states(patterns, torch.stack(states)[None], 0.9)
     assert [END_STATES[kind] for kind in kinds[0]] == ["pattern", "blend", "average", "other"]
+    assert (end_states(bits(1, 2000, 64), bits(1, 20, 64), 0.9)[0] == 3).all()
 
 
 @pytest.fixture

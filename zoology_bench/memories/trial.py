@@ -22,6 +22,7 @@ from zoology_bench.ops.association import Association, Separation, Similarity
 Share = Annotated[float, Ge(0), Le(1)]
 END_STATES = ("pattern", "blend", "average", "other")
 WIDEST_BLEND, ROUNDING = 64, 1e-5
+ALIKE = 1.5  # a cluster's least mean cosine, in standard deviations of a random one
 
 
 @dataclass(frozen=True)
@@ -135,9 +136,13 @@ def end_states(patterns: Tensor, states: Tensor, threshold: float) -> tuple[Tens
         means = F.cosine_similarity(
             patterns[trial, nearest].cumsum(-2), state[..., None, :], dim=-1
         )
+        # Among many patterns, any state is near the mean of its nearest. A cluster's are alike.
+        k = torch.arange(1, nearest.shape[-1] + 1)
+        pairs = units[trial, nearest].cumsum(-2).square().sum(-1) - k
+        blends = means.where(pairs > ALIKE * dim**-0.5 * k * (k - 1), -1)
         whole = F.cosine_similarity(average, state, dim=-1)
         # In a tie, one pattern comes first and a blend last.
-        return torch.stack([means[..., 0], means.amax(-1) - 2 * ROUNDING, whole - ROUNDING], -1)
+        return torch.stack([means[..., 0], blends.amax(-1) - 2 * ROUNDING, whole - ROUNDING], -1)
 
     cosines = in_blocks(compare, states, count + 4 * WIDEST_BLEND * dim)
     best, kind = cosines.max(-1)

@@ -1,6 +1,6 @@
 """Whole commands from start to exit, with peak memory.
 
-python -m benchmarks.commands quick      --help, check, sampling, export, a report of 10,000 runs
+python -m benchmarks.commands quick      --help, check, sampling, export, capacity, a large report
 python -m benchmarks.commands train      the default run of six models, attention on five seeds
 """
 
@@ -63,6 +63,15 @@ def quick(scratch: Path) -> None:
     for count in (250_000, 1_000_000):
         words = f"train.examples={count}", f"out={scratch / str(count)}"
         rows.append([f"export of {count:,} rows", *command("export", *words)])
+
+    rows.append(["capacity", *command("capacity", f"out={scratch / 'capacity'}")])
+    large = "memory=modern", "count=100000", "queries=10000", "trials=1", "steps=1"
+    rows.append(
+        [
+            "100,000 patterns by 10,000 queries",
+            *command("capacity", *large, f"out={scratch / 'large'}"),
+        ]
+    )
 
     # One real run, copied over a grid of 10,000.
     command("train", "train.steps=20", "logger=none", f"runs_dir={scratch / 'one'}")

@@ -39,10 +39,11 @@ studies:
   cliff:
     memory: classical
     dim: [100, 400, 1600]
-    load: [0.1, 0.12, 0.13, 0.14, 0.15, 0.16, 0.18, 0.2, 0.24]
+    load: [0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.24]
     noise: 0
-    steps: 100
+    steps: 60
     queries: 16
+    trials: 6
   kanerva:
     memory: [kanerva, kanerva_softmax]
     count: [32, 128]

@@ -201,6 +201,27 @@ def test_beta_takes_the_modern_network_from_the_average_through_a_blend_to_a_pat
     assert table.retrieved.round().tolist() == [0, 0, 1]
 
 
+def test_the_nearest_pattern_curve_is_what_the_maximum_retrieves(capacity):
+    (row,) = capacity(
+        "separation=max count=32 dim=16 noise=0.25 vary=noise queries=500 steps=1"
+    ).iloc
+    assert row["retrieved"] == pytest.approx(row["nearest pattern"], abs=0.03)
+
+
+def test_a_studys_size_gives_way_and_an_empty_read_retrieves_nothing(capacity):
+    table = capacity("study=kanerva memory=kanerva addresses=1 vary=load load=0.5,2 noise=0")
+    assert table.patterns.tolist() == [32, 128] and table.retrieved.max() < 0.05
+
+
+def test_a_binary_memory_can_end_at_the_average(capacity):
+    assert capacity("memory=exponential beta=0.003 count=65 trials=2").average.item() > 0.9
+
+
+def test_distances_are_exact_far_from_the_origin():
+    patterns = 0.1 * torch.randn(50, 16) + 1000
+    assert torch.equal(retrieve(patterns, patterns, 1, 1, "euclidean", "max"), patterns)
+
+
 def test_the_same_patterns_in_any_file_give_the_same_table(capacity):
     rows = bits(40, 16)
     np.save("a.npy", rows.numpy())
@@ -220,6 +241,10 @@ def test_the_same_patterns_in_any_file_give_the_same_table(capacity):
         ("study=clif", "Did you mean 'cliff'"),
         ("study=outer dim=8", "and not dim"),
         ("memory=classical beta=2", "no effect"),
+        ("memory=sparse alpha=1.1,2", "alpha has no effect"),
+        ("memory=modern patterns=ones.npy dim=8", "dim has no effect"),
+        ("memory=[modern,sparse]", "without brackets"),
+        ("patterns=positive.npy", "Centre the data"),
         ("count=5 load=2", "not both"),
         ("count=10000000000", "Not enough memory"),
         ("patterns=none.npy", "nor a file"),
@@ -234,6 +259,7 @@ def test_bad_input(cli, words, message):
     Path("empty.npy").touch()
     for name, rows in {"flat": [1, 2], "nan": [[1, 2], [np.nan, 1]], "ones": [[1, 1]] * 2}.items():
         np.save(name, rows)
+    np.save("positive", torch.rand(9, 4).numpy())
     save_file({"a": torch.ones(2, 2), "b": torch.ones(2, 2)}, "two.safetensors")
     done = cli("capacity", *words.split())
     assert done.code == 2 and message in done.err and not Path("runs").exists()

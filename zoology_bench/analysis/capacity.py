@@ -86,7 +86,7 @@ def _draw(x: str, y: str, table: pd.DataFrame, rows: Sequence[Row]) -> Figure:
         axes.plot(part[x], part[y], color=colour, marker=marker, markerfacecolor="none", label=line)
         if "low" in part:
             axes.vlines(part[x], part.low, part.high, color=colour, linewidth=1, alpha=0.5)
-        for name, style in (("theory", THEORY), ("best possible", LEVELS["chance"])):
+        for name, style in (("theory", THEORY), ("nearest pattern", LEVELS["chance"])):
             if name in part:
                 axes.plot(part[x], part[name], label=name, zorder=1, **style)
     if y == "retrieved":
@@ -108,7 +108,11 @@ def _mark_theory(axes: Axes, x: str, rows: Sequence[Row]) -> None:
         memory, scale = trial.build(), trial.width if x == "count" else 1
         if x == "beta" and not memory.binary and trial.similarity == "dot":
             marks[trial.width**-0.5] = "attention"
-        if x in ("load", "count") and isinstance(memory, Dense) and trial.best_possible():
+        if (
+            x in ("load", "count")
+            and isinstance(memory, Dense)
+            and trial.nearest_pattern() is not None
+        ):
             if memory.degree == 2:
                 marks[CLASSICAL_LOAD * scale] = str(CLASSICAL_LOAD)
             elif memory.degree:

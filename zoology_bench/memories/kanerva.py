@@ -45,7 +45,10 @@ class Kanerva:
 
         def settle(state: Tensor) -> Tensor:
             for _ in range(steps):
-                state = signs(near(state) @ counters, state)
+                sums = near(state) @ counters
+                state = signs(sums, state) * sums.any(
+                    -1, keepdim=True
+                )  # an empty read is no answer
             return state
 
         return in_blocks(settle, states, self.addresses)

@@ -30,6 +30,17 @@ def noisy(rng: np.random.Generator, patterns: Tensor, noise: float) -> Tensor:
     )
 
 
+def bits(patterns: Tensor) -> Tensor:
+    """Signs, with 0 as -1, so that 0 and 1 are bits too."""
+    return torch.where(patterns > 0, 1.0, -1.0)
+
+
+@lru_cache(maxsize=1)
+def signs_differ(rows: Tensor) -> bool:
+    """Do at least 9 in 10 of the different rows stay so as bits?"""
+    return len(bits(rows).unique(dim=0)) >= 0.9 * len(rows.unique(dim=0))
+
+
 def read_patterns(path: str, name: str | None) -> Tensor:
     """(rows, dim) from a .npy file, or from the tensor `name` of a safetensors file."""
     file = Path(path).expanduser()

@@ -1,5 +1,6 @@
 """One measurement: store patterns, query with noisy copies, and class the states that come back."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -12,17 +13,22 @@ from scipy import stats
 from torch import Tensor
 
 from zoology_bench.errors import Count, Positive, require
-from zoology_bench.memories.base import Memory, in_blocks, signs
+from zoology_bench.memories.base import Memory, in_blocks
 from zoology_bench.memories.binary import Dense
 from zoology_bench.memories.continuous import Continuous
 from zoology_bench.memories.kanerva import Kanerva, KanervaSoftmax
-from zoology_bench.memories.patterns import noisy, random_patterns, read_patterns
+from zoology_bench.memories.patterns import (
+    bits,
+    noisy,
+    random_patterns,
+    read_patterns,
+    signs_differ,
+)
 from zoology_bench.ops.association import Association, Separation, Similarity
 
 Share = Annotated[float, Ge(0), Le(1)]
 END_STATES = ("pattern", "blend", "average", "other")
 WIDEST_BLEND, ROUNDING = 64, 1e-5
-ALIKE = 1.5  # a cluster's least mean cosine, in standard deviations of a random one
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,11 @@ class Trial:
             rows = len(self.file)
             require(self.stored <= rows, f"{self.patterns} has {rows:,} rows, not {self.stored:,}.")
             require(not self.correlation, "correlation is for random patterns only.")
+            require(
+                not self.build().binary or signs_differ(self.file),
+                f"memory={self.memory} stores signs, and different rows of {self.patterns} have "
+                "the same ones. Centre the data, or use memory=modern,sparse.",
+            )
         held = self.stored + self.queries + self.addresses * (self.memory == "kanerva")
         needed = 16 * self.trials * held * self.width
         require(
@@ -79,9 +90,29 @@ class Trial:
     def stored(self) -> int:
         return self.count or max(1, round(self.load * self.width))
 
+    @property
+    def rule(self) -> Separation | None:
+        """The separation in use, if the memory has one."""
+        usual: dict[str, Separation] = {"modern": "softmax", "sparse": "sparsemax"}
+        return self.separation or usual[self.memory] if self.memory in usual else None
+
+    def ignored(self) -> set[str]:
+        read = {
+            "similarity": self.rule,
+            "separation": self.rule,
+            "alpha": self.rule == "entmax",
+            "beta": self.memory == "exponential" or self.rule in ("softmax", "sparsemax", "entmax"),
+            "degree": self.memory == "dense" or self.rule == "power",
+            "addresses": self.memory == "kanerva",
+            "active": self.memory.startswith("kanerva"),
+            "dim": self.patterns == "random",
+            "clusters": self.correlation,
+            "tensor": self.patterns.lower().endswith(".safetensors"),
+        }
+        return {name for name, is_read in read.items() if not is_read}
+
     def build(self) -> Memory:
-        if self.memory in ("modern", "sparse"):
-            separation = self.separation or ("softmax" if self.memory == "modern" else "sparsemax")
+        if separation := self.rule:
             return Continuous(
                 Association(self.similarity, separation, self.degree, self.alpha), self.beta
             )
@@ -102,44 +133,52 @@ class Trial:
             ]
             patterns = self.file[torch.from_numpy(np.stack(rows))]
         if memory.binary:
-            patterns = signs(patterns.where(patterns != 0, -1))  # so that 0 and 1 are bits too
+            patterns = bits(patterns)
         # Each pattern is asked once at most without noise, and equally often with it.
         asked = self.queries if self.noise else min(self.queries, self.stored)
         targets = patterns[:, torch.arange(asked) % self.stored]
         states = memory.recall(patterns, noisy(rng, targets, self.noise), self.steps)
-        kind, nearest = end_states(patterns, states, self.threshold)
+        kind, nearest = end_states(patterns, states, self.threshold, memory.binary)
         overlap = F.cosine_similarity(states, targets, dim=-1)
         shares = {"retrieved": (kind == 0) & (overlap >= nearest - ROUNDING), "overlap": overlap}
         shares |= {name: kind == index for index, name in enumerate(END_STATES)}
         return {name: values.float().mean(1).tolist() for name, values in shares.items()}
 
-    def best_possible(self) -> float | None:
-        """For uncorrelated patterns: the chance that no other is nearer to the query."""
+    def nearest_pattern(self) -> float | None:
+        """For uncorrelated patterns: what picking the nearest retrieves, with ties drawn by lot."""
         if self.file is not None or self.correlation:
             return None
-        nearer = stats.binom.cdf(round(self.noise * self.dim) - 1, self.dim, 0.5)
-        return float((1 - nearer) ** (self.stored - 1))
+        flips, count = round(self.noise * self.dim), self.stored
+        farther, tied = stats.binom.sf(flips, self.dim, 0.5), stats.binom.pmf(flips, self.dim, 0.5)
+        if tied * count < 1e-6:
+            return float(farther ** (count - 1))
+        return float(((farther + tied) ** count - farther**count) / (count * tied))
 
 
-def end_states(patterns: Tensor, states: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
+def end_states(
+    patterns: Tensor, states: Tensor, threshold: float, binary: bool = False
+) -> tuple[Tensor, Tensor]:
     """Each state's index in END_STATES, and its cosine to the nearest pattern.
 
     A state is compared with the mean of its k nearest patterns, and of all. The closest decides:
     k = 1 is one pattern. If none has a cosine of `threshold`, it is `other`.
+    A binary state is compared with the signs of those means.
     """
     count, dim = patterns.shape[-2:]
-    units, average = F.normalize(patterns, dim=-1), patterns.mean(-2, keepdim=True)
+    shaped = torch.sign if binary else torch.positive
+    units, average = F.normalize(patterns, dim=-1), shaped(patterns.sum(-2, keepdim=True))
+    alike = math.sqrt(math.log(max(count, 3)) / (2 * dim))  # more than chance picks would have
     trial = torch.arange(len(patterns))[:, None, None]
 
     def compare(state: Tensor) -> Tensor:
         nearest = (state @ units.mT).topk(min(WIDEST_BLEND, max(1, count - 1))).indices
         means = F.cosine_similarity(
-            patterns[trial, nearest].cumsum(-2), state[..., None, :], dim=-1
+            shaped(patterns[trial, nearest].cumsum(-2)), state[..., None, :], dim=-1
         )
         # Among many patterns, any state is near the mean of its nearest. A cluster's are alike.
         k = torch.arange(1, nearest.shape[-1] + 1)
         pairs = units[trial, nearest].cumsum(-2).square().sum(-1) - k
-        blends = means.where(pairs > ALIKE * dim**-0.5 * k * (k - 1), -1)
+        blends = means.where(pairs > alike * k * (k - 1), -1)
         whole = F.cosine_similarity(average, state, dim=-1)
         # In a tie, one pattern comes first and a blend last.
         return torch.stack([means[..., 0], blends.amax(-1) - 2 * ROUNDING, whole - ROUNDING], -1)

@@ -45,6 +45,8 @@ class Association:
             return -torch.cdist(queries, keys, p=1)
         if self.similarity == "cosine":
             queries, keys = F.normalize(queries, dim=-1), F.normalize(keys, dim=-1)
+        if self.similarity == "euclidean":  # the expansion below loses digits far from the origin
+            queries, keys = queries - keys[..., :1, :], keys - keys[..., :1, :]
         dots = queries @ keys.mT
         if self.similarity != "euclidean":
             return dots

@@ -12,18 +12,7 @@ from zoology_bench.memories.trial import Trial
 from zoology_bench.runs.bind import bind
 from zoology_bench.runs.catalog import HOME, read_yaml
 from zoology_bench.runs.grid import expand
-
-CONTINUOUS = ("modern", "sparse")
-# The settings that only some memories read.
-READERS = {
-    "similarity": CONTINUOUS,
-    "separation": CONTINUOUS,
-    "alpha": CONTINUOUS,
-    "beta": ("exponential", *CONTINUOUS),
-    "degree": ("dense", *CONTINUOUS),
-    "addresses": ("kanerva",),
-    "active": ("kanerva", "kanerva_softmax"),
-}
+from zoology_bench.runs.schema import without
 
 
 @dataclass(frozen=True)
@@ -35,12 +24,9 @@ class Study:
     @cached_property
     def trials(self) -> list[Trial]:
         """A memory is measured once for all values of a setting that it does not read, x aside."""
-        points = [
-            point
-            for point in expand({}, self.grid)
-            if all(point[key] == self.grid[key][0] for key in self._unread(point["memory"]))
-        ]
-        return [Trial(**bind(Trial, point, "")) for point in points]
+        trials = (Trial(**bind(Trial, point, "")) for point in expand({}, self.grid))
+        unique = {repr(without(vars(t), *t.ignored() - {self.x})): t for t in trials}
+        return list(unique.values())
 
     @property
     def data(self) -> list[str]:
@@ -55,31 +41,22 @@ class Study:
             return
         several = [key for key, values in self.grid.items() if len(values) > 1]
         for trial in self.trials:
-            apart = [k for k in several if k not in ("memory", self.x, *self._unread(trial.memory))]
-            name = (
-                trial.separation
-                if trial.memory in CONTINUOUS and "separation" not in apart
-                else None
+            hidden = {"memory", self.x, *trial.ignored()}
+            apart = [key for key in several if key not in hidden]
+            apart += ["separation"] * bool(
+                trial.separation and "separation" not in {*apart, *hidden}
             )
-            words = [
-                trial.memory,
-                *[name] * bool(name),
-                *(f"{k}={getattr(trial, k)}" for k in apart),
-            ]
-            row = {
-                "line": " ".join(map(str, words)),
-                self.x: getattr(trial, self.x),
-                "patterns": trial.stored,
-            }
-            yield row | trial.run() | {"best possible": trial.best_possible(), "trial": trial}
-
-    def _unread(self, memory: str) -> list[str]:
-        return [key for key, readers in READERS.items() if memory not in readers and key != self.x]
+            line = " ".join([trial.memory, *(f"{key}={getattr(trial, key)}" for key in apart)])
+            row = {"line": line, self.x: getattr(trial, self.x), "patterns": trial.stored}
+            yield row | trial.run() | {"nearest pattern": trial.nearest_pattern(), "trial": trial}
 
 
 def plan_study(given: Mapping[str, list[Any]]) -> Study:
     file, given = read_yaml(HOME / "configs/capacity.yaml"), dict(given)
     axes, presets = file.pop("axes"), file.pop("studies")
+    for key, values in given.items():
+        plain = not any(isinstance(value, list | dict) for value in values)
+        require(plain, f"Write several values without brackets: {key}=a,b.")
     for key in ("study", "vary"):
         require(len(given.get(key, [])) <= 1, f"{key} takes one value.")
     (name,) = given.pop("study", [file.pop("study")])
@@ -103,15 +80,18 @@ def plan_study(given: Mapping[str, list[Any]]) -> Study:
     x = grid.pop("vary")[0] or next(iter(swept), "count" if "count" in given else "load")
     if x not in axes:
         raise unknown("setting to vary", str(x), axes)
-    require(not {"count", "load"} <= {*given, x}, "Give count or load, not both.")
+    sizes = {"count", "load"} & {*given, x}
+    require(len(sizes) < 2, "Give count or load, not both.")
+    if sizes:  # in place of the study's own
+        grid |= {"count": [None]} if "load" in sizes else {"load": grid["load"][:1]}
     if name in STUDIES:
         return Study(name, "dim", {key: values[:1] for key, values in grid.items()})
     if x not in chosen:
         grid[x] = _within_file(grid, x, axes[x])
-    for key in given.keys() & READERS.keys():
-        read = set(grid["memory"]) & set(READERS[key])
-        require(bool(read), f"{key} has no effect here. It is for memory={','.join(READERS[key])}.")
-    return Study(name, x, grid)
+    study = Study(name, x, grid)
+    for key in set.intersection({*given, x}, *(trial.ignored() for trial in study.trials)):
+        require(False, f"{key} has no effect with these memories, separations and patterns.")
+    return study
 
 
 def _within_file(grid: Mapping[str, list[Any]], x: str, values: list[Any]) -> list[Any]:

@@ -132,6 +132,7 @@ def test_every_setting_has_an_effect(name):
         ("mqar_absent", lambda task, row, t: task.vocab_size - 1),
         ("multi_hop", lambda task, row, t: min(set(row[1:8:2]) - set(row[:8:2]))),
         ("mad_recall", lambda task, row, t: Counter(row[1:t:2]).most_common(1)[0][0]),
+        ("induction", lambda task, row, t: Counter(row[: t + 1]).most_common(1)[0][0]),
         ("compression", lambda task, row, t: 15 * (t == 31)),
         ("cumulative_majority", lambda task, row, t: 0),
         ("vocab_majority", lambda task, row, t: 0),
@@ -141,11 +142,13 @@ def test_every_setting_has_an_effect(name):
 )
 def test_a_strategy_without_recall_scores_the_stated_guessing_level(name, strategy):
     task = load_task(name)
-    examples = draw(task, "test", 300 if name == "mad_recall" else 3000)
+    examples = draw(task, "test", 500 if name in ("mad_recall", "induction") else 3000)
     rows = examples.inputs.tolist()
     places = zip(*np.nonzero(examples.targets != IGNORE), strict=True)
     right = [strategy(task, rows[i], t) == examples.targets[i, t] for i, t in places]
-    assert np.mean(right) == pytest.approx(task.guessing, abs=0.015)
+    assert np.mean(right) == pytest.approx(
+        task.guessing, abs=0.03 if name == "induction" else 0.015
+    )
 
 
 def test_query_distances_follow_the_setting_and_count_from_the_latest_showing():

@@ -5,12 +5,12 @@ defaults:
 model:
   d_model: 16
 train:
-  steps: 500
+  steps: 1500
   batch_size: 32
   valid_examples: 250
   test_examples: 1000
 grid:
   train.lr: [1e-2, 3e-2]
   seed: [0, 1, 2]
-  task.seq_len: [32, 256]
+  task.seq_len: [32, 128]
   model.mixers.pooling.kind: [hopfield, mean, max]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from zoology_bench.errors import InputError, at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
-from zoology_bench.tasks.sampling import occurrences, weighted_distinct, zipf
+from zoology_bench.tasks.sampling import commonest, occurrences, weighted_distinct, zipf
 
 ROW_EXPONENT = 1.5  # a row's entropy is then near that of English letters, about 2.4 nats
 MAX_VOCABULARY = 4096  # the table is square
@@ -51,6 +51,13 @@ class Induction:
     @property
     def chance(self) -> float:
         return 1 / self.vocab_size
+
+    @cached_property
+    def guessing(self) -> float:
+        """Of answering with the row's commonest token so far, by simulation."""
+        examples = self.sample(1 + 2**17 // self.seq_len, np.random.default_rng(0))
+        right = (commonest(examples.inputs) == examples.targets)[examples.targets != IGNORE]
+        return float(right.mean()) if right.size else self.chance
 
     @property
     def fingerprint(self) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoology_bench.errors import at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
-from zoology_bench.tasks.sampling import distinct, interleave, occurrences, one_of, pick
+from zoology_bench.tasks.sampling import commonest, distinct, interleave, occurrences, one_of, pick
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,8 @@ class InContextRecall:
         examples = self.sample(1 + 2**18 // self.seq_len, np.random.default_rng(0))
         assert examples.roles is not None
         values, answers = examples.inputs[:, 1::2], examples.targets[:, 2::2]
-        seen = (occurrences(values).before + 1) * (examples.roles[:, 1::2] == Role.VALUE)
-        commonest = np.maximum.accumulate(seen * self.vocab_size + values, 1) % self.vocab_size
-        return float((commonest[:, :-1] == answers)[answers != IGNORE].mean())
+        guesses = commonest(values, examples.roles[:, 1::2] == Role.VALUE)[:, :-1]
+        return float((guesses == answers)[answers != IGNORE].mean())
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         shape, top = (n, self.seq_len // 2), self.vocab_size - self.noise_tokens

@@ -91,6 +91,13 @@ def occurrences(codes: Tokens) -> Occurrences:
     return Occurrences(first.reshape(n, k), before.reshape(n, k))
 
 
+def commonest(tokens: Tokens, counted: NDArray[np.bool_] | bool = True) -> Tokens:
+    """At each position, the counted token that has come up most often so far."""
+    size = int(tokens.max()) + 1
+    seen = (occurrences(tokens).before.astype(np.int64) + 1) * counted
+    return np.maximum.accumulate(seen * size + tokens, 1) % size
+
+
 def zipf(count: int, exponent: float) -> NDArray[np.floating]:
     weights = np.arange(1, count + 1) ** -float(exponent)
     return weights / weights.sum()

@@ -1,6 +1,6 @@
 # A short convolution joins the tokens of a key, and leaves MQAR unsolved at this width, so there is
 # room to gain on both tasks. Each channel mixer takes about 8,200 multiply-adds a token.
-description: Dense, expert and memory layers at matched compute; about 10 minutes on 2 cores
+description: Dense, expert and memory layers at matched compute; about 12 minutes on 2 cores
 defaults:
   - override /model: base_conv
 model:

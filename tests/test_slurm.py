@@ -10,6 +10,7 @@ from test_resume import numbers
 
 from zoology_bench.errors import InputError
 from zoology_bench.runs.catalog import Catalog
+from zoology_bench.runs.claims import read_claims
 from zoology_bench.runs.schema import SlurmSettings
 from zoology_bench.runs.status import run_folders, standings
 
@@ -75,7 +76,7 @@ def test_a_sweep_outlives_an_edit_a_preemption_a_time_out_and_a_failure(cli, clu
     command = ["train", *TINY, *words.split(), "train.valid_every=2", "train.stop_at=null"]
     cli(*command, "train.batch_size=3,4,6", "runs_dir=whole", "hydra.launcher.n_jobs=2")
 
-    held = [*CPU, "slurm.minutes=1", "slurm.max_running=2", "slurm.sbatch.hold=true"]
+    held = [*CPU, "slurm.minutes=10", "slurm.max_running=2", "slurm.sbatch.hold=true"]
     done = cli(*command, *held)
     (array,) = re.findall(r"4 runs in 3 jobs, as Slurm job (\d+)", done.out)  # the array's limit
     assert "%2]" in slurm("squeue") and states() == ["waiting"] * 4
@@ -92,13 +93,11 @@ def test_a_sweep_outlives_an_edit_a_preemption_a_time_out_and_a_failure(cli, clu
     slurm("sbatch", "--partition=urgent", "--cpus-per-task=4", "--mem=1G", "--wrap=true")
     until(lambda: "Resuming" in folder.log.read_text())
     assert "preempted" in Path(os.environ["SLURM_CONF"]).with_name("slurmctld.log").read_text()
-    until(
-        lambda: any(
-            "Requeued job" in p.read_text() or "timed-out" in p.read_text()
-            for p in Path("runs").rglob("*.out")
-        )
-    )
-    until(lambda: not folder.busy())
+    # Only now does its time run out, so that the two cannot be taken for each other.
+    (claim,) = read_claims(folder)
+    slurm("scontrol", "update", f"JobId={claim.job}", "TimeLimit=2")
+    until(lambda: "timed-out" in Path(claim.log).read_text() and not folder.busy())
+    slurm("scontrol", "update", f"JobId={claim.job}", "TimeLimit=10")
     slow.unlink()
     until(lambda: states() == ["done", "done", "done", "failed"])
 

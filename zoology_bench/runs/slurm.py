@@ -71,7 +71,9 @@ class Bundle:
                 launch(self.runs, todo, [f"hydra.launcher.n_jobs={self.at_once}"])
         except KeyboardInterrupt:
             os._exit(130)
-        os._exit(0)  # idle workers would keep it waiting
+        for idle in multiprocessing.active_children():  # they would outlive the job
+            idle.kill()
+        os._exit(0)
 
 
 def require_fit(runs: Sequence[Run], slurm: SlurmSettings) -> None:

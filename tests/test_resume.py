@@ -142,7 +142,8 @@ def test_the_time_left_follows_each_models_finished_runs():
 
 @pytest.mark.slow
 def test_a_sweep_killed_at_20_random_moments_ends_as_an_undisturbed_one():
-    grid = "model=attention,memory seed=0,1 train.steps=700 train.valid_every=25 train.stop_at=null"
+    grid = "model=attention,memory seed=0,1"
+    grid += " train.steps=2000 train.valid_every=25 train.stop_at=null"
     command = [sys.executable, ROOT / "train.py", "-m", *RUN, *grid.split(), "save_every=0.02"]
     command += ["hydra.launcher.n_jobs=2"]
     quiet, chance = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, random.Random(0)

@@ -94,6 +94,7 @@ def _draw(x: str, y: str, table: pd.DataFrame, rows: Sequence[Row]) -> Figure:
         _mark_theory(axes, x, rows)
     else:
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:,g}")  # its own labels are TeX, which STYLE turns off
     if table[x].min() > 0 and table[x].max() > 8 * table[x].min():
         log_ticks(axes, sorted(set(table[x])))
     handles, labels = axes.get_legend_handles_labels()

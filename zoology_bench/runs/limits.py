@@ -73,13 +73,13 @@ def step_bytes(model: Backbone, task: Task, recipe: Recipe, trained: int, device
 
 
 def saved_bytes(model: Backbone, rows: int, length: int) -> int:
-    saved = {}
+    saved = {}  # holding each storage keeps its address from being used again
 
     def note(tensor: torch.Tensor) -> torch.Tensor:
-        saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
         return tensor.detach()
 
     tokens = torch.zeros(rows, length, dtype=torch.long, device=model.head.device)
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         model.hidden(tokens, tokens[:, :1])
-    return sum(saved.values())
+    return sum(storage.nbytes() for storage in saved.values())

@@ -96,9 +96,13 @@ def open_source(path: str, subset: str | None, names: tuple[str, ...], held_out:
         files = [local, *sorted(local.rglob("*"))]
         stamps = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
         return _read(local.resolve(), subset, names, held_out, stamps)
-    on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path) and not local.parent.exists()
-    require(bool(on_hub) and not _reader(local), f"{path} does not exist.")
+    require(on_hub(path) and not _reader(local), f"{path} does not exist.")
     return _read(path, subset, names, held_out, ())
+
+
+def on_hub(name: str) -> bool:
+    """owner/name, unless a folder has the owner's name: then it is a path, maybe mistyped."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).parent.exists()
 
 
 @lru_cache(maxsize=2)  # each run of a sweep builds its task several times

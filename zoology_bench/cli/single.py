@@ -22,6 +22,7 @@ from zoology_bench.training.outcome import Point
 OUTCOMES = {
     "solved": "solved",
     "plateau": "plateau: validation scores had stopped moving",
+    "overfit": "overfit: the validation loss had been lower. Give more text, or fewer steps",
     "improving": "still improving when its budget ended: raise train.steps before judging it",
 }
 

@@ -5,6 +5,7 @@ from zoology_bench.runs.fingerprint import data_fingerprint
 from zoology_bench.runs.record import SHORT_NAMES
 from zoology_bench.runs.schema import Config, flatten, without
 from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.bigrams import HITS, PARTS
 from zoology_bench.training.scoring import Score
 
 
@@ -33,4 +34,14 @@ def describe_score(test: Score) -> Config:
         "test_loss": test.loss,
         "test_class_recall": test.class_recall,
     }
-    return scores | test.counts | {"slices": test.slices}
+    return scores | _describe_hits(test) | test.counts | {"slices": test.slices}
+
+
+def _describe_hits(test: Score) -> Config:
+    """A text may have no hits."""
+    columns = test.slices.get(HITS, {})
+    if not (names := columns.get("value")) or not {*names} <= {*PARTS}:
+        return {}
+    loss, n = (dict(zip(names, columns[key], strict=True)) for key in ("loss", "n"))
+    losses = {f"test_loss_{part}": loss.get(part) for part in PARTS}
+    return losses | {"hit_share": n.get("hits", 0) / sum(n.values())}

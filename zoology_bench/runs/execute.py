@@ -180,7 +180,7 @@ def _results(fitted: Fitted, recipe: Recipe, levels: Record) -> Record:
     lost = fitted.exposure.unseen * (1 - (levels["chance"] or 0))
     return ran | {
         "status": "finished",
-        "outcome": judge(fitted.curve, recipe),
+        "outcome": judge(fitted.curve, recipe, levels.get("criterion")),
         "valid_recall": last.valid_recall,
         "valid_loss": last.valid_loss,
         "test_overlap": fitted.exposure.overlap,

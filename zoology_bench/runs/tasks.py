@@ -39,7 +39,9 @@ def _make(base: Config, /, **entry: Any) -> Any:
 
 def describe_task(task: Task) -> Config:
     levels = {name: getattr(task, name, None) for name in LEVELS}
-    return {name: None if level is None else float(level) for name, level in levels.items()}
+    levels = {name: None if level is None else float(level) for name, level in levels.items()}
+    criterion = {"criterion": name} if (name := getattr(task, "criterion", None)) else {}
+    return levels | criterion | getattr(task, "statistics", {})
 
 
 def glance(task: Task, rows: int) -> Examples:
@@ -55,6 +57,8 @@ def check_task(task: Task) -> int:
     require(task.seq_len <= MAX_LENGTH, f"task.seq_len is at most {MAX_LENGTH:,}.")
     loss = getattr(task, "loss", "answers")
     require(loss in ("answers", "next_token"), f"task: loss={loss} is not answers or next_token.")
+    criterion = getattr(task, "criterion", "recall")
+    require(criterion in ("recall", "loss"), f"task: criterion={criterion} is not recall or loss.")
     n = max(2, min(64, 2**16 // task.seq_len), len(getattr(task, "test", [])))
     if held_out := getattr(task, "sample_held_out", None):
         _check_sampler(task, held_out, n)

@@ -1,4 +1,4 @@
-"""One file per task family. Tasks need numpy alone; `Dataset` imports `datasets` when built."""
+"""One file per task family. Tasks need no torch, and import Hugging Face's libraries when built."""
 
 from zoology_bench.tasks.bags import Bags
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Task
@@ -18,10 +18,11 @@ from zoology_bench.tasks.mqar import (
     MultiHop,
     StackedMQAR,
 )
+from zoology_bench.tasks.text import Text
 
 __all__ = [
     "IGNORE", "MQAR", "AbsentMQAR", "Bags", "CompositionalMQAR", "Compression", "Dataset",
     "Examples", "FactCollision", "Facts", "ForgettingMQAR", "FuzzyRecall", "InContextRecall",
     "Induction", "Majority", "Memorization", "Mixture", "MultiHop", "Parity", "Role",
-    "SelectiveCopy", "StackedMQAR", "Task",
+    "SelectiveCopy", "StackedMQAR", "Task", "Text",
 ]  # fmt: skip

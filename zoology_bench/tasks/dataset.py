@@ -10,7 +10,8 @@ from zoology_bench.errors import require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, padding
 from zoology_bench.tasks.storage import SPLITS, Column, Source, open_source
 
-INHERITED = ("loss", "input_layer", "head", "chance", "guessing", "ceiling")  # from an export
+# What an export passes on.
+INHERITED = ("loss", "criterion", "input_layer", "head", "chance", "guessing", "ceiling")
 
 
 @dataclass(frozen=True)

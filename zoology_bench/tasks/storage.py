@@ -25,6 +25,7 @@ SPLITS = {
     "test": ("test",),
 }
 READERS = {"parquet": "from_parquet"} | dict.fromkeys(("jsonl", "ndjson", "json"), "from_json")
+TEXT = ("txt", "text", "md", "rst")
 MASK = "attention_mask"
 Chosen = tuple[str | None, str | None]  # the names of the validation and test splits, if given
 CARD, CARD_KEY, CARD_FORMAT = "README.md", "zoology_bench", 1
@@ -91,13 +92,16 @@ class Source:
 
 
 def open_source(path: str, subset: str | None, names: tuple[str, ...], held_out: Chosen) -> Source:
-    local = Path(path).expanduser()
-    if local.exists():
-        files = [local, *sorted(local.rglob("*"))]
-        stamps = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
-        return _read(local.resolve(), subset, names, held_out, stamps)
-    require(on_hub(path) and not _reader(local), f"{path} does not exist.")
-    return _read(path, subset, names, held_out, ())
+    return _read(locate(path), subset, names, held_out, stamps(path))
+
+
+def locate(path: str) -> Path | str:
+    """A file or folder, or else a name on the Hub."""
+    if (local := Path(path).expanduser()).exists():
+        return local.resolve()
+    is_file = file_type(local) in (*READERS, *TEXT, "csv")
+    require(on_hub(path) and not is_file, f"{path} does not exist.")
+    return path
 
 
 def on_hub(name: str) -> bool:
@@ -105,26 +109,41 @@ def on_hub(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).parent.exists()
 
 
+def stamps(path: str) -> tuple[tuple[int, int, int], ...]:
+    """What changes whenever a file there does."""
+    local = Path(path).expanduser()
+    files = filter(Path.exists, [local, *sorted(local.rglob("*"))])
+    return tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files))
+
+
+def file_type(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+
+
+@contextmanager
+def stored_splits(
+    where: Path | str, subset: str | None, held_out: Chosen
+) -> Iterator[dict[str, tuple[str, Any]]]:
+    """For each of our splits that is stored, its name there and its rows."""
+    # datasets' own cache goes by a file's name and date, and can serve old content.
+    with TemporaryDirectory() as scratch, _quiet():
+        with _reading(where):
+            stored = _load(where, subset, scratch)
+        stored = dict.fromkeys(["train"], *stored.values()) if len(stored) == 1 else stored
+        if "train" not in stored:
+            raise InputError(f"{where} has no train split, only: {', '.join(stored)}.")
+        yield {ours: (n, stored[n]) for ours, n in _match_splits([*stored], held_out).items()}
+
+
 @lru_cache(maxsize=2)  # each run of a sweep builds its task several times
 def _read(
     where: Path | str, subset: str | None, names: tuple[str, ...], held_out: Chosen, stamps: object
 ) -> Source:
-    # datasets' own cache goes by a file's name and date, and can serve old content.
-    with TemporaryDirectory() as scratch, _quiet():
-        try:
-            card, stored = _card(where), _load(where, subset, scratch)
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"Cannot read {where} ({one_line(error.__cause__ or error)})."
-            ) from error
-        stored = dict.fromkeys(["train"], *stored.values()) if len(stored) == 1 else stored
-        if "train" not in stored:
-            raise InputError(f"{where} has no train split, only: {', '.join(stored)}.")
-        splits = {}
-        for ours, name in _match_splits([*stored], held_out).items():
-            table = stored[name].with_format("arrow")[:]
+    with _reading(where):
+        card, splits = _card(where), {}
+    with stored_splits(where, subset, held_out) as stored:
+        for ours, (name, rows) in stored.items():
+            table = rows.with_format("arrow")[:]
             require(len(table) > 0, f"The {name} split of {where} has no rows.")
             extras = [column for column in card.get("columns", []) if column in table.column_names]
             columns = {c: _column(table, c, name, c in names) for c in [*names, *extras]}
@@ -133,6 +152,16 @@ def _read(
                 columns = {c: column.under(mask) for c, column in columns.items()}
             splits[ours] = columns
     return Source(splits, card)
+
+
+@contextmanager
+def _reading(where: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"Cannot read {where} ({one_line(error.__cause__ or error)}).") from error
 
 
 def _match_splits(stored: list[str], held_out: Chosen) -> dict[str, str]:
@@ -156,10 +185,6 @@ def _match_splits(stored: list[str], held_out: Chosen) -> dict[str, str]:
     }
 
 
-def _reader(path: Path) -> str | None:
-    return READERS.get(path.name.lower().removesuffix(".gz").rpartition(".")[2])
-
-
 def _load(where: Path | str, subset: str | None, scratch: str) -> Any:
     import datasets
 
@@ -168,7 +193,7 @@ def _load(where: Path | str, subset: str | None, scratch: str) -> Any:
     if where.is_file():
         require(where.stat().st_size > 0, f"{where} is empty.")
         require(subset is None, f"subset={subset} is for folders and the Hub, not for one file.")
-        if not (reader := _reader(where)):
+        if not (reader := READERS.get(file_type(where))):
             raise InputError(f"{where} is not Parquet (.parquet) or JSON Lines (.jsonl).")
         # Not load_dataset("json"), which reports each use to a server.
         read = getattr(datasets.Dataset, reader)

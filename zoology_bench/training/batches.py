@@ -28,9 +28,9 @@ class Batch(NamedTuple):
 
 
 def draw(task: Task, split: str, n: int, rng: np.random.Generator | None = None) -> Examples:
-    """A task with stored splits gives at most `n` rows, but always all of its test rows."""
+    """Stored splits give at most `n` rows. A task that states their sizes is tested on all."""
     if stored := getattr(task, "split", None):
-        return stored(split, None if split == "test" else n)
+        return stored(split, None if split == "test" and hasattr(task, "sizes") else n)
     sample = task.sample if split == "train" else getattr(task, "sample_held_out", task.sample)
     return sample(n, rng or stream(split))
 

@@ -1,4 +1,4 @@
-"""Why a run ended where it did: solved, on a plateau, or cut off while improving."""
+"""Why a run ended where it did: solved, on a plateau, overfitted, or cut off while improving."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -26,11 +26,13 @@ class Point(NamedTuple):
         return plain | {f"valid_recall/{name}": recall for name, recall in self.parts.items()}
 
 
-def judge(curve: Sequence[Point], recipe: Recipe) -> str:
+def judge(curve: Sequence[Point], recipe: Recipe, criterion: str | None = None) -> str:
     """Without evidence of a plateau, a run counts as improving."""
     last = curve[-1]
     if last.valid_recall >= min(SOLVED, recipe.stop_at or SOLVED):
         return "solved"
+    if criterion == "loss" and last.valid_loss > min(p.valid_loss for p in curve) + LOSS_DROP:
+        return "overfit"
     # A falling learning rate flattens any curve, so the trend is read before the cooldown.
     early, late = (
         [point for point in curve if start < point.step / last.step <= end]

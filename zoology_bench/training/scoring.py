@@ -17,12 +17,13 @@ from zoology_bench.training.machine import seeded
 
 BATCH_TOKENS = 2**13
 Flags = NDArray[np.bool_]
+Losses = NDArray[np.floating]
 Slice = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
 class Score:
-    """Means over answers. Each slice lists its values, with the recall and count of each."""
+    """Means over answers. Each slice lists its values, with their recall, loss and count."""
 
     recall: float
     loss: float
@@ -47,7 +48,7 @@ def score(model: Backbone, examples: Examples) -> Score:
     correct, weights = given == due, answer_weights(examples)
     kinds = {"wrong": ~correct} | _kinds_of_wrong(examples, given, len(model.head))
     slices = {
-        name: _slice(marks[scored], correct, examples.labels.get(name), kinds)
+        name: _slice(marks[scored], correct, losses, examples.labels.get(name), kinds)
         for name, marks in examples.slices.items()
     }
     for name, targets in examples.probes.items():
@@ -112,12 +113,17 @@ def _kinds_of_wrong(examples: Examples, given: Tokens, vocab_size: int) -> dict[
 
 
 def _slice(
-    marks: Tokens, correct: Flags, labels: Sequence[str] | None, kinds: dict[str, Flags]
+    marks: Tokens,
+    correct: Flags,
+    losses: Losses,
+    labels: Sequence[str] | None,
+    kinds: dict[str, Flags],
 ) -> Slice:
     inside = marks != IGNORE
     values, group, counts = np.unique(marks[inside], return_inverse=True, return_counts=True)
-    recall = (np.bincount(group, correct[inside]) / counts).round(5)
-    columns = {"value": values.tolist(), "recall": recall.tolist(), "n": counts.tolist()}
+    recall, loss = ((np.bincount(group, x[inside]) / counts).round(5) for x in (correct, losses))
+    columns = {"value": values, "recall": recall, "loss": loss, "n": counts}
+    columns = {name: column.tolist() for name, column in columns.items()}
     if labels is None:
         return columns
     wrong = {

@@ -1,0 +1,122 @@
+"""Language modelling on a user's text, scored apart on recall hits and on the rest."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from zoology_bench.errors import InputError, at_least, require
+from zoology_bench.tasks import bigrams, tokenizing
+from zoology_bench.tasks.base import Examples, Tokens
+from zoology_bench.tasks.corpus import Corpus, open_corpus
+from zoology_bench.tasks.documents import Documents
+
+VOCAB_SIZE = 8192
+
+
+@dataclass(frozen=True)
+class Text(Documents):
+    """A row is a window on its split's documents, which stand end to end.
+
+    inputs    Dr  Ok  afor  said  that  Ok    afor
+    targets   Ok  afor said that  Ok    afor  was      the second "afor" is a hit, if rare
+    """
+
+    seq_len: int = 256
+    vocab_size: int | None = None
+    tokenizer: str | None = None
+    holdout: float = 0.05
+    rare: int | None = None
+    paths = ("path", "tokenizer")
+    loss = "next_token"
+    criterion = "loss"
+
+    def __post_init__(self) -> None:
+        require(0 < self.holdout < 0.5, f"holdout={self.holdout} must be above 0 and below 0.5.")
+        at_least(2, seq_len=self.seq_len)
+        for name, least in {"vocab_size": 1, "passage": 1, "rare": 0}.items():
+            if getattr(self, name) is not None:
+                at_least(least, **{name: getattr(self, name)})
+        if not self.tokenizer:
+            at_least(tokenizing.SMALLEST, vocab_size=self.vocab_size or VOCAB_SIZE)
+        size = tokenizing.vocab_size(self.corpus.tokenizer)
+        require(
+            not self.tokenizer or self.vocab_size in (None, size),
+            f"The tokenizer has {size} tokens, not vocab_size={self.vocab_size}.",
+        )
+        object.__setattr__(self, "vocab_size", size)
+        for split, tokens in self.corpus.tokens.items():
+            require(
+                len(tokens) > self.seq_len,
+                f"The {split} split has {len(tokens):,} tokens, too few for one row of "
+                f"seq_len={self.seq_len}. Give more text, or raise task.holdout.",
+            )
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        source = Documents(**{field.name: getattr(self, field.name) for field in fields(Documents)})
+        size = 0 if self.tokenizer else self.vocab_size or VOCAB_SIZE
+        return open_corpus(source, self.tokenizer, size, self.holdout)
+
+    @cached_property
+    def training(self) -> Tokens:
+        """What a bigram is rare in."""
+        return self.corpus.tokens["train"]
+
+    @property
+    def cutoff(self) -> int:
+        return bigrams.cutoff(len(self.training)) if self.rare is None else self.rare
+
+    @property
+    def fingerprint(self) -> str:
+        return self.corpus.digest
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        return {
+            "documents": sum(map(len, self.corpus.documents.values())),
+            "duplicates": self.corpus.duplicates,
+            "vocabulary": self.vocab_size or 0,
+            "train_tokens": len(self.training),
+            "hit_cutoff": self.cutoff,
+        }
+
+    def sample(self, n: int, rng: np.random.Generator) -> Examples:
+        starts = len(self.corpus.tokens["train"]) - self.seq_len
+        return self._rows("train", rng.integers(starts, size=n))
+
+    def split(self, name: str, n: int | None = None) -> Examples:
+        """Rows that do not overlap: all of them or, if there are more, always the same `n`."""
+        total = (len(self.corpus.tokens[name]) - 1) // self.seq_len
+        rows = np.sort(np.random.default_rng(0).permutation(total)[:n])
+        examples = self._rows(name, rows * self.seq_len)
+        return examples if name == "train" else bigrams.marked(examples, self.training, self.cutoff)
+
+    def spell(self, token: int) -> str:
+        text = self.corpus.tokenizer.decode([token], skip_special_tokens=False)
+        return repr(text)[1:-1].replace(" ", "␣")
+
+    def after_training(self, **changes: Any) -> "Text":
+        """Other settings for a model that learned this text: it keeps its tokens and its counts."""
+        fixed = {"tokenizer", "vocab_size"}
+        if "path" not in changes:  # training text would get into the test split
+            fixed |= changes.keys() - {"seq_len", "rare"}
+        for name in fixed & changes.keys():
+            raise InputError(
+                f"task.{name} cannot change for a model that was trained on this text."
+            )
+        other = replace(self, **changes, tokenizer=str(self.corpus.tokenizer_file))
+        known = np.isin(other.corpus.documents["test"], self.corpus.documents["train"])
+        require(
+            not known.any(),
+            f"The model was trained on {known.sum()} of the test documents of {other.path}.",
+        )
+        object.__setattr__(other, "training", self.training)
+        return other
+
+    def _rows(self, split: str, starts: Tokens) -> Examples:
+        windows = sliding_window_view(self.corpus.tokens[split], self.seq_len + 1)
+        rows = np.asarray(windows[starts], np.int32)
+        return Examples(rows[:, :-1], rows[:, 1:])

@@ -3,16 +3,17 @@ defaults:
   - override /task: text
 task:
   path: /usr/share/doc/python3.11/html/_sources  # Debian's python3.11-doc
-  vocab_size: 2048
-  seq_len: 128
+  vocab_size: 512
+  seq_len: 256
+  rare: 512  # the power of two at which the share of hits is nearest the paper's 6.4%
 model:
-  d_model: 64
-  channel: [mlp]
+  param_budget: 66000
 train:
-  steps: 4000
-  batch_size: 8
-  valid_every: 400
-  valid_examples: 300
+  steps: 12000
+  batch_size: 4
+  weight_decay: 0.01
+  valid_every: 600
+  valid_examples: 150
 grid:
-  model: [attention, base_conv, hybrid]
-  train.lr: [3e-3, 1e-2]
+  model: [attention, hybrid, base_conv]
+  train.lr: [2e-3, 5e-3]

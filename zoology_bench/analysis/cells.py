@@ -37,13 +37,20 @@ class Cell:
     label: str = ""  # the architecture: the same at every width
     setting: str = ""  # the task and its settings
 
+    @property
+    def on_loss(self) -> bool:
+        """A language model is judged by its loss."""
+        return any(run.get("criterion") == "loss" for runs in self.by_lr.values() for run in runs)
+
     @cached_property
     def lr(self) -> float:
-        """Chosen on validation recall, then loss, over the seeds that every rate has."""
+        """Chosen on validation recall then loss, or loss alone, over the seeds of every rate."""
         shared = set.intersection(*({run["seed"] for run in runs} for runs in self.by_lr.values()))
 
         def merit(lr: float) -> tuple[float, float]:
             runs = [run for run in self.by_lr[lr] if run["seed"] in shared or not shared]
+            if self.on_loss:
+                return 0.0, -fmean(loss(run, "valid") for run in runs)
             losses = (run.get("valid_loss") or 0.0 for run in runs)
             return fmean(recall(run, "valid") for run in runs), -fmean(losses)
 
@@ -123,10 +130,14 @@ def recall(run: Record, split: str) -> float:
     return float(run[f"{split}_recall"]) if run["status"] == "finished" else 0.0
 
 
-def estimate(values: Sequence[float]) -> Estimate:
+def loss(run: Record, split: str) -> float:
+    return float(run[f"{split}_loss"]) if run["status"] == "finished" else np.inf
+
+
+def estimate(values: Sequence[float], most: float = 1.0) -> Estimate:
     mean, n = fmean(values), len(values)
-    half = _student(n - 1) * np.std(values, ddof=1) / n**0.5 if n > 1 else np.nan
-    return Estimate(mean, *np.clip([mean - half, mean + half], 0, 1).tolist())
+    half = _student(n - 1) * np.std(values, ddof=1) / n**0.5 if n > 1 and mean < np.inf else np.nan
+    return Estimate(mean, *np.clip([mean - half, mean + half], 0, most).tolist())
 
 
 @cache

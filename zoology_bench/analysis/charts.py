@@ -43,6 +43,7 @@ class Chart:
     panels: Iterable[Panel]  # lazy: a huge report draws only the first few
     log_x: bool = True
     markers: bool = True
+    is_share: bool = True  # the y axis runs from 0 to 1
 
 
 def charts(cells: Sequence[Cell]) -> list[Chart]:
@@ -93,7 +94,7 @@ def _by_size(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
         )
 
 
-def _widths(cells: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
+def widths(cells: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
     """A panel per task and size. Runs with a parameter budget are matched on that."""
     for setting, panel in group(cells, lambda cell: cell.setting).items():
         for (form, size), same in sorted(group(panel, lambda cell: cell.size).items()):
@@ -101,7 +102,7 @@ def _widths(cells: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
 
 
 def _by_width(cells: Sequence[Cell], points: Callable[[Cell], Points]) -> Iterator[Panel]:
-    for title, same in _widths(cells):
+    for title, same in widths(cells):
         yield from _panel(title, (Line(cell, points(cell)) for cell in same))
 
 
@@ -131,7 +132,7 @@ def _distance(cell: Cell, fewest: int = 100) -> Points:
 
 
 def _curves(cells: Sequence[Cell]) -> Iterator[Panel]:
-    for title, same in _widths(cells):
+    for title, same in widths(cells):
         yield from _panel(title, _seed_lines(same, "all"))
 
 
@@ -142,14 +143,14 @@ def _seed_lines(cells: Sequence[Cell], part: str) -> list[Line]:
 
 
 def _part_curves(cells: Sequence[Cell]) -> Iterator[Panel]:
-    for title, same in _widths([cell for cell in cells if cell.parts]):
+    for title, same in widths([cell for cell in cells if cell.parts]):
         for part in dict.fromkeys(part for cell in same for part in cell.parts):
             if lines := _seed_lines(same, part):
                 yield Panel(f"{title}: {'answers' if part == 'all' else part}", lines)
 
 
 def _by_part(cells: Sequence[Cell]) -> Iterator[Panel]:
-    for title, same in _widths([cell for cell in cells if cell.parts]):
+    for title, same in widths([cell for cell in cells if cell.parts]):
         named = dict.fromkeys(part for cell in same for part in cell.parts if part != "all")
         for name, parts in group(named, lambda part: part.partition("/")[0]).items():
             lines = [
@@ -173,7 +174,7 @@ def _unseen(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
     def others(scored: tuple[Cell, Record]) -> Identity:
         return tuple(item for item in task_settings(scored[1]) if item[0] not in (key, "task"))
 
-    for title, same in _widths([c for c in cells if any(r.get("evaluations") for r in c.runs)]):
+    for title, same in widths([c for c in cells if any(r.get("evaluations") for r in c.runs)]):
         scored = [(cell, item) for cell in same for item in cell.scores(with_own=True)]
         for panel in group(scored, others).values():
             if all(item.get(key) == cell[key] for cell, item in panel):

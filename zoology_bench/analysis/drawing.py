@@ -104,7 +104,8 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
             axes.axhline(max(level.values()), zorder=1, **LEVELS[name])
         elif level:
             axes.plot(*zip(*sorted(level.items()), strict=True), zorder=1, **LEVELS[name])
-    axes.set_ylim(-0.03, 1.04)
+    if chart.is_share:
+        axes.set_ylim(-0.03, 1.04)
     axes.grid(axis="y", color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)
     if panel.names:

@@ -38,6 +38,9 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
             for cell in cells
             if cell.count("improving")
         ],
+        "Overfit: the validation loss had been lower before the end": [
+            name(cell) for cell in cells if cell.count("overfit")
+        ],
         "Reached the threshold on validation data but not on test data": [
             f"{name(cell)}: {cell.test.mean:.4f}"
             for cell in cells

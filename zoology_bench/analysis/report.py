@@ -13,6 +13,7 @@ import jinja2
 from zoology_bench.analysis import drawing, formats, tables
 from zoology_bench.analysis.cells import make_cells
 from zoology_bench.analysis.charts import charts
+from zoology_bench.analysis.language import language, language_charts
 from zoology_bench.analysis.mad import mad
 from zoology_bench.analysis.notes import cautions
 from zoology_bench.analysis.parts import parts
@@ -45,16 +46,18 @@ def write_report(
     results.records = _matching(results.records, only or {})
     cells = make_cells(results.records)
     notes = cautions(results, cells, threshold)
+    texts, recalls = [c for c in cells if c.on_loss], [c for c in cells if not c.on_loss]
     out = out or root / REPORT
     out.mkdir(parents=True, exist_ok=True)
 
     # A table or figure that has nothing to show must not survive from an earlier report.
     made = []
     for table in (
-        tables.headline(cells, threshold),
-        mad(cells),
-        tables.summary(cells),
-        parts(cells),
+        tables.headline(recalls, threshold),
+        language(texts),
+        mad(recalls),
+        tables.summary(recalls),
+        parts(recalls),
         tables.evaluations(cells),
     ):
         for suffix, render in FORMATS.items():
@@ -64,7 +67,7 @@ def write_report(
                 path.write_text(render(table), encoding="utf-8")
         made += [table] if len(table.words) else []
     figures = []
-    for chart in charts(cells):
+    for chart in [*charts(recalls), *language_charts(texts)]:
         for suffix in ("png", "pdf"):
             (out / f"{chart.name}.{suffix}").unlink(missing_ok=True)
         panels = list(islice(chart.panels, MAX_PANELS + 1))

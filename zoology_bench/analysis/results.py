@@ -69,6 +69,7 @@ def _read_run(folder: RunFolder, results: Results) -> None:
             with _naming(folder.metrics, results):
                 curve = folder.read_curve()
                 names = ["valid_recall", *(name for name in curve if "/" in name)]
+                names += ["valid_loss"] if record.get("criterion") == "loss" else []
                 recalls = {name: [round(value, 4) for value in curve[name]] for name in names}
                 record["curve"] = {"step": [*map(int, curve["step"])]} | recalls
         for path in sorted(folder.evaluations.glob("*.json")):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,7 @@ from zoology_bench.analysis.cells import Cell, Estimate, describe, estimate, gro
 REFERENCE = "attention"
 SMALLEST_GAP = 0.05  # a share of less than this would be noise
 AVERAGED = ("ceiling", "test_overlap", "answers", "wrong")
+LOSSES = ("test_loss", "test_loss_hits", "test_loss_rest")
 Row = dict[str, Any]
 
 
@@ -31,9 +33,7 @@ def headline(cells: Sequence[Cell], threshold: float) -> Table:
         lines = group(panel, lambda cell: cell.label).values()
         rows = [_fewest(line, threshold) | _gap_closed(line, panel) for line in lines]
         reached = [
-            r
-            for r, line in zip(rows, lines, strict=True)
-            if _is_reference(line[0]) and r["reached"]
+            r for r, line in zip(rows, lines, strict=True) if is_reference(line[0]) and r["reached"]
         ]
         reference = min(reached, key=lambda row: row["params_total"], default=None)
         numbers += [row | _multiples(row, reference) for row in rows]
@@ -73,7 +73,7 @@ def summary(cells: Sequence[Cell]) -> Table:
             "lr": f"{cell.lr:g}",
             "test recall": interval_words(cell.test),
             "solved": f"{cell.count('solved')}/{len(cell.runs)}",
-            "flags": ", ".join(_flags(cell)),
+            "flags": ", ".join(flags(cell)),
         }
         for cell in cells
     ]
@@ -98,14 +98,20 @@ def evaluations(cells: Sequence[Cell]) -> Table:
                 "scored on": describe(cell["task"], dict(settings), changed),
                 "seeds": len(items),
             }
-            numbers.append(row | interval_numbers(recall))
-            words.append(row | {"test recall": interval_words(recall)})
+            keys = LOSSES if cell.on_loss and not cell.count("diverged") else ()
+            losses = {k: fmean(i[k] for i in items) for k in keys if items[0].get(k) is not None}
+            numbers.append(row | interval_numbers(recall) | losses)
+            words.append(
+                row
+                | {"test recall": interval_words(recall)}
+                | {key.replace("_", " "): f"{value:.3f}" for key, value in losses.items()}
+            )
     caption = "Runs at the chosen learning rate, scored by `evaluate`."
-    frames = pd.DataFrame(numbers), pd.DataFrame(words).astype(str)
+    frames = pd.DataFrame(numbers), pd.DataFrame(words).fillna("").astype(str)
     return Table("evaluations", "Recall on other settings", caption, *frames)
 
 
-def _is_reference(cell: Cell) -> bool:
+def is_reference(cell: Cell) -> bool:
     return cell["model"] == REFERENCE and cell["causal"] is not False
 
 
@@ -138,7 +144,7 @@ def _gap_closed(line: Sequence[Cell], panel: Sequence[Cell]) -> Row:
     for hybrid in line if line[0]["family"] == "hybrid" else []:
         alike = (c for c in panel if (c.size, c.training) == (hybrid.size, hybrid.training))
         peers = [cell for cell in alike if cell["causal"] is not False]
-        sides = filter(_is_reference, peers), (c for c in peers if c["family"] == "convolution")
+        sides = filter(is_reference, peers), (c for c in peers if c["family"] == "convolution")
         top, bottom = (max(side, key=lambda cell: cell.valid, default=None) for side in sides)
         if top and bottom and top.test.mean - bottom.test.mean > SMALLEST_GAP:
             closed += hybrid.test.mean - bottom.test.mean
@@ -160,9 +166,10 @@ def _headline_words(row: Row) -> dict[str, str]:
     return words
 
 
-def _flags(cell: Cell) -> list[str]:
-    flags = [f"{cell.edge} lr"] if cell.edge else []
-    return flags + [f"{cell.count(w)} {w}" for w in ("improving", "diverged") if cell.count(w)]
+def flags(cell: Cell) -> list[str]:
+    counts = {what: cell.count(what) for what in ("improving", "overfit", "diverged")}
+    edge = [f"{cell.edge} lr"] if cell.edge else []
+    return edge + [f"{n} {what}" for what, n in counts.items() if n]
 
 
 def interval_numbers(recall: Estimate) -> Row:

@@ -3,49 +3,110 @@
   evaluate runs/default/attention-mqar-0123456789ab task.seq_len=128,256,512
   evaluate runs/gap task.seq_len=32 task.num_pairs=2,4,8
 
-The scores are kept with the run, and `report` draws them.
+The scores are kept with the run, and `report` draws them. A pretrained language model, from the
+Hugging Face Hub or a folder, is scored on MQAR in its own vocabulary, or on text:
+
+  evaluate distilbert/distilgpt2 task.num_pairs=4,16
+  evaluate distilbert/distilgpt2 task=text task.path=notes/
 """
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from zoology_bench.cli.options import add_settings
 from zoology_bench.errors import InputError, require
 
+ROWS, OUT = 200, Path("runs/pretrained")
+Settings = Mapping[str, Any]
+
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder, or a sweep's")
+    parser.add_argument("run", metavar="RUN", help="a run's folder, a sweep's, or a model")
     add_settings(parser)
+    parser.add_argument("--rows", type=int, help=f"for a pretrained model (default: {ROWS})")
+    parser.add_argument("--out", type=Path, help=f"for its scores (default: {OUT})")
 
 
 def run(args: Namespace) -> int:
-    require(args.run.is_dir(), f"{args.run} is not a folder.")
-    from zoology_bench.cli.terminal import console, recall_fact
     from zoology_bench.runs.catalog import Catalog
-    from zoology_bench.runs.evaluate import changed_task, evaluate, load_trained
-    from zoology_bench.runs.grid import describe_point, expand
+    from zoology_bench.runs.grid import expand
     from zoology_bench.runs.overrides import parse
-    from zoology_bench.runs.record import RunFolder
+    from zoology_bench.runs.pretrained import is_pretrained
     from zoology_bench.training.machine import tune_process
 
     tune_process()
     points = expand({}, parse(args.settings, Catalog()).values)
-    members = [RunFolder(path.parent) for path in sorted(args.run.glob("*/result.json"))]
+    if is_pretrained(args.run):
+        return _pretrained(args, points)
+    root = Path(args.run)
+    require(root.is_dir(), f"{root} is not a folder, nor a Hub name such as distilbert/distilgpt2.")
+    require(args.rows is args.out is None, "--rows and --out are for pretrained models.")
+    return _runs(root, points)
+
+
+def _runs(root: Path, points: Sequence[Any]) -> int:
+    from zoology_bench.cli.terminal import console
+    from zoology_bench.runs.evaluate import changed_task, evaluate, load_trained
+    from zoology_bench.runs.record import RunFolder
+
+    members = [RunFolder(path.parent) for path in sorted(root.glob("*/result.json"))]
     finished = [f for f in members if (f.kept_result() or {}).get("status") == "finished"]
-    refused = False
-    for folder in finished or [RunFolder(args.run)]:
+    refused = 0
+    for folder in finished or [RunFolder(root)]:
         trained = load_trained(folder)
         tasks = [changed_task(trained, point) for point in points]
         console.print(folder.path, "" if trained.record["causal"] else "NON-CAUSAL", style="bold")
-        for point, task in zip(points, tasks, strict=True):
-            name = describe_point(point) or "as trained"
-            try:
-                scores = evaluate(trained, task)
-                console.print(
-                    f"  {name}: test recall {recall_fact(scores)} on {scores['answers']:,} answers"
-                )
-            except InputError as error:
-                print(f"  {name}: {error}", file=sys.stderr)
-                refused = True
+        refused |= _each(points, tasks, partial(evaluate, trained), "as trained")
+    return refused
+
+
+def _pretrained(args: Namespace, points: Sequence[Any]) -> int:
+    from zoology_bench.cli.terminal import console, progress_bar
+    from zoology_bench.runs.catalog import Catalog
+    from zoology_bench.runs.compose import Composer
+    from zoology_bench.runs.evaluate_pretrained import Pretrained, evaluate, task_settings
+    from zoology_bench.runs.pretrained import load_pretrained
+    from zoology_bench.training.machine import accelerator
+
+    rows, out = ROWS if args.rows is None else args.rows, args.out or OUT
+    require(rows > 0, "--rows must be at least 1.")
+    composer = Composer(Catalog())
+    tasks = [task_settings(composer, point) for point in points]
+    model, tokenizer = load_pretrained(args.run)
+    subject = Pretrained(args.run, model.to(accelerator({})), tokenizer)
+    out.mkdir(parents=True, exist_ok=True)
+    console.print(f"{args.run}, with its scores in {out}", style="bold")
+
+    def score(task: dict[str, Any]) -> Settings:
+        with progress_bar(transient=True) as bar:
+            line = bar.add_task("rows", total=None, note="")
+            return evaluate(
+                subject, task, rows, out, lambda n, total: bar.update(line, advance=n, total=total)
+            )
+
+    return _each(points, tasks, score, "task=mqar")
+
+
+def _each(
+    points: Sequence[Any], tasks: Sequence[Any], score: Callable[[Any], Settings], plain: str
+) -> int:
+    """A setting that the model cannot take does not stop the others."""
+    from zoology_bench.cli.terminal import console, loss_fact, recall_fact
+    from zoology_bench.runs.grid import describe_point
+
+    refused = False
+    for point, task in zip(points, tasks, strict=True):
+        name = describe_point(point) or plain
+        try:
+            scores = score(task)
+        except InputError as error:
+            print(f"  {name}: {error}", file=sys.stderr)
+            refused = True
+            continue
+        fact = f"loss {loss}" if (loss := loss_fact(scores)) else f"recall {recall_fact(scores)}"
+        console.print(f"  {name}: test {fact} on {scores['answers']:,} answers")
     return int(refused)

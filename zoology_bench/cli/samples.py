@@ -9,6 +9,7 @@ from rich.text import Text
 
 from zoology_bench.cli.terminal import console
 from zoology_bench.tasks.base import IGNORE, Examples, Role
+from zoology_bench.tasks.bigrams import HITS
 
 LOOKS: dict[Any, tuple[str, str]] = {
     Role.KEY: ("k", "cyan"),
@@ -24,7 +25,8 @@ Column = tuple[Text, Text, Text]
 
 def legend(examples: Examples) -> str:
     used = [] if examples.roles is None else np.unique(examples.roles).tolist()
-    return ", ".join(f"{mark} {r.name.lower()}" for r, (mark, _) in LOOKS.items() if r in used)
+    marks = [f"{mark} {r.name.lower()}" for r, (mark, _) in LOOKS.items() if r in used]
+    return ", ".join(marks + ["q its target is a hit"] * (HITS in examples.slices))
 
 
 def print_row(examples: Examples, row: int, spell: Callable[[int], str]) -> None:
@@ -54,6 +56,8 @@ def _width(column: Column) -> int:
 def _columns(examples: Examples, row: int, spell: Callable[[int], str]) -> Iterator[Column]:
     inputs = examples.inputs[row].tolist()
     roles = [None] * len(inputs) if examples.roles is None else examples.roles[row].tolist()
+    if HITS in examples.slices:
+        roles = [Role.QUERY if hit == 1 else None for hit in examples.slices[HITS][row]]
     for (token, role, target), run in groupby(
         zip(inputs, roles, examples.targets[row].tolist(), strict=True)
     ):

@@ -22,13 +22,13 @@ def run(args: Namespace) -> int:
     require(1 <= args.rows <= MAX_ROWS, f"--rows must be from 1 to {MAX_ROWS}.")
     from zoology_bench.cli.samples import legend, print_row
     from zoology_bench.cli.task_words import task_from_words
-    from zoology_bench.cli.terminal import levels, print_facts, task_facts
+    from zoology_bench.cli.terminal import levels, print_facts, task_facts, text_facts
     from zoology_bench.runs.tasks import describe_task, glance
 
     config, task = task_from_words(args)
     examples = glance(task, args.rows)
     facts = {"about": config["description"], "levels": levels(describe_task(task))}
-    facts["marks"] = legend(examples)
+    facts |= text_facts(describe_task(task)) | {"marks": legend(examples)}
     print_facts(task_facts(config["task"]) | {name: text for name, text in facts.items() if text})
     for row in range(min(args.rows, len(examples.inputs))):
         print_row(examples, row, getattr(task, "spell", str))

@@ -77,6 +77,26 @@ def recall_fact(record: Mapping[str, Any]) -> str:
     return f"{record['test_recall']:.4f}" + (f" ({beside})" if beside else "")
 
 
+def loss_fact(record: Mapping[str, Any]) -> str:
+    """Empty for a task that is judged by recall."""
+    if record.get("criterion") != "loss":
+        return ""
+    parts = "hits {test_loss_hits:.4f}, rest {test_loss_rest:.4f}; {hit_share:.2%} are hits"
+    beside = parts.format_map(record) if record.get("hit_share") else "no hits"
+    return f"{record['test_loss']:.4f} ({beside})"
+
+
+def text_facts(record: Mapping[str, Any]) -> dict[str, str]:
+    if "hit_cutoff" not in record:
+        return {}
+    facts = {
+        "text": "{documents:,} documents, after dropping {duplicates:,} duplicates; "
+        "{train_tokens:,} training tokens in a vocabulary of {vocabulary:,}",
+        "hits": "repeated bigrams whose count in the training split is at most {hit_cutoff:,}",
+    }
+    return {name: fact.format_map(record) for name, fact in facts.items()}
+
+
 def detail_facts(record: Mapping[str, Any]) -> dict[str, str]:
     """Named slices, kinds of wrong answer, and what training showed of the test data."""
     facts = {
@@ -90,4 +110,6 @@ def detail_facts(record: Mapping[str, Any]) -> dict[str, str]:
         facts["overlap"] = f"{record['test_overlap']:.1%} of the test rows occur in training"
     if record.get("unseen_facts"):
         facts["unseen"] = f"{record['unseen_facts']:.1%} of the answers are facts never trained on"
+    if loss := loss_fact(record):
+        facts |= {"test loss": loss} | text_facts(record)
     return facts

@@ -2,8 +2,9 @@
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.runs.fingerprint import data_fingerprint
-from zoology_bench.runs.record import SHORT_NAMES
+from zoology_bench.runs.record import FORMAT, SHORT_NAMES
 from zoology_bench.runs.schema import Config, flatten, without
+from zoology_bench.runs.tasks import describe_task
 from zoology_bench.tasks.base import Task
 from zoology_bench.tasks.bigrams import HITS, PARTS
 from zoology_bench.training.scoring import Score
@@ -28,6 +29,11 @@ def describe_model(model: Backbone, task: Task) -> Config:
     }
 
 
+def describe_evaluation(settings: Config, task: Task, test: Score) -> Config:
+    named = flatten(without(settings, "name"), "task.") | describe_data(task)
+    return {"format": FORMAT} | named | describe_task(task) | describe_score(test)
+
+
 def describe_score(test: Score) -> Config:
     scores = {
         "test_recall": test.recall,
@@ -40,7 +46,7 @@ def describe_score(test: Score) -> Config:
 def _describe_hits(test: Score) -> Config:
     """A text may have no hits."""
     columns = test.slices.get(HITS, {})
-    if not (names := columns.get("value")) or not {*names} <= {*PARTS}:
+    if not (names := columns.get("value")):
         return {}
     loss, n = (dict(zip(names, columns[key], strict=True)) for key in ("loss", "n"))
     losses = {f"test_loss_{part}": loss.get(part) for part in PARTS}

@@ -12,12 +12,12 @@ from zoology_bench.runs import limits
 from zoology_bench.runs.build import build_model
 from zoology_bench.runs.catalog import make_importable
 from zoology_bench.runs.compose import assign
-from zoology_bench.runs.describe import describe_data, describe_score
+from zoology_bench.runs.describe import describe_data, describe_evaluation
 from zoology_bench.runs.fingerprint import code_fingerprint, data_fingerprint, digest
 from zoology_bench.runs.grid import Settings
-from zoology_bench.runs.record import FORMAT, Record, RunFolder, write_json
-from zoology_bench.runs.schema import Config, canonical_task, flatten, without
-from zoology_bench.runs.tasks import ENDS, build_task, describe_task
+from zoology_bench.runs.record import Record, RunFolder, write_json
+from zoology_bench.runs.schema import Config, canonical_task
+from zoology_bench.runs.tasks import ENDS, build_task
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.batches import draw
 from zoology_bench.training.machine import accelerator
@@ -91,14 +91,9 @@ def evaluate(trained: Trained, settings: Config) -> Record:
     except (RuntimeError, IndexError, AssertionError) as error:
         cause = one_line(error)
         raise InputError(f"This model cannot take {task.seq_len} tokens ({cause}).") from error
-    evaluation = {
-        "format": FORMAT,
-        **flatten(without(settings, "name"), "task."),
-        **describe_data(task),
-        **describe_task(task),
+    evaluation = describe_evaluation(settings, task, result) | {
         **({} if examples.facts is None else {"ceiling": None}),  # it depends on the training
         "state_bytes": trained.model.state_bytes(task.seq_len),
-        **describe_score(result),
     }
     write_json(trained.folder.evaluations / f"{digest(settings)}.json", evaluation)
     return evaluation
@@ -106,5 +101,8 @@ def evaluate(trained: Trained, settings: Config) -> Record:
 
 def _build(trained: Trained, settings: Config) -> Task:
     """A task that would count its own vocabulary gets the model's."""
+    if after_training := getattr(trained.task, "after_training", None):
+        before = trained.config["task"]
+        return after_training(**{k: v for k, v in settings.items() if v != before.get(k)})
     counts = settings.get("vocab_size", 0) is None
     return build_task(settings | {"vocab_size": trained.task.vocab_size} if counts else settings)

@@ -1,5 +1,6 @@
 """A task's splits as a folder of Parquet files, with a card, that `datasets` loads."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from math import ceil
 from pathlib import Path
@@ -16,6 +17,7 @@ from zoology_bench.runs.schema import Config
 from zoology_bench.tasks.base import IGNORE, Examples, Task
 from zoology_bench.tasks.dataset import INHERITED
 from zoology_bench.tasks.storage import CARD, CARD_FORMAT, CARD_KEY, SPLITS
+from zoology_bench.tasks.text import Text
 from zoology_bench.training.batches import draw, stream
 
 BLOCK_TOKENS = 2**23  # drawn at a time; a split within this is the very one that runs use
@@ -24,7 +26,7 @@ GROUP_TOKENS = 2**20  # written at a time
 TEXT = """
 # {name}
 
-A synthetic task from zoology-bench. `targets[t]` is the right output on reading `input_ids[t]`, and
+A task from zoology-bench. `targets[t]` is the right output on reading `input_ids[t]`, and
 {ignore} where nothing is scored. **The targets are already aligned: do not shift them.**
 
 ```yaml
@@ -55,6 +57,8 @@ def export(task: Task, settings: Config, rows: Mapping[str, int], out: Path) -> 
         columns = [name for name in blanks if name not in ("inputs", "targets")]
         card = _card(task, settings, {"columns": columns, "labels": labels})
         (draft / CARD).write_text(card, encoding="utf-8")
+        if isinstance(task, Text):
+            shutil.copy(task.corpus.tokenizer_file, draft)
         for file in draft.iterdir() if out.exists() else []:  # it may be the working folder
             file.replace(out / file.name)
         if not out.exists():
@@ -95,7 +99,7 @@ def _card(task: Task, settings: Config, layout: Config) -> str:
     files = [{"split": names[0], "path": _file(split)} for split, names in SPLITS.items()]
     header = {
         "pretty_name": settings["name"],
-        "tags": ["synthetic", "zoology-bench"],
+        "tags": ["zoology-bench"] if hasattr(task, "split") else ["synthetic", "zoology-bench"],
         "configs": [{"config_name": "default", "data_files": files}],
         CARD_KEY: {"format": CARD_FORMAT, "task": settings} | stated | layout,
     }

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -14,6 +15,7 @@ from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.tasks.storage import on_hub
 
 CONFIG = "config.json"
+KERNELS = "transformers.integrations.hub_kernels.get_kernel"
 
 
 def is_pretrained(name: str | Path) -> bool:
@@ -38,7 +40,8 @@ def load_pretrained(name: str | Path, **options: Any) -> tuple[Any, Any]:
     folder = Path(name).expanduser()
     safe = {"trust_remote_code": False, "local_files_only": folder.exists()}
     options = {"dtype": torch.float32, "output_loading_info": True} | options | safe
-    with quiet():
+    # On a GPU, RWKV would fetch a kernel's code from the Hub. Refused, it does without.
+    with quiet(), patch(KERNELS, side_effect=ImportError("it asks for a kernel from the Hub")):
         try:
             loaded: Any = AutoModelForCausalLM.from_pretrained(str(folder), **options)
             tokenizer = AutoTokenizer.from_pretrained(str(folder), **safe)

@@ -153,6 +153,8 @@ def parse_record(text: bytes) -> Record:
     numbers = ["seed", "lr", "d_model"]
     numbers += ["params_total", "params_non_embedding"] if record["status"] != "failed" else []
     numbers += ["valid_recall", "test_recall"] if record["status"] == "finished" else []
+    on_loss = record["status"] == "finished" and record.get("criterion") == "loss"
+    numbers += ["valid_loss", "test_loss"] if on_loss else []
     for key in [*numbers, "model", "task"]:
         if not isinstance(record.get(key), int | float if key in numbers else str):
             raise DamagedRecord(f"it has no valid {key}")

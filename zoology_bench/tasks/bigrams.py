@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from zoology_bench.tasks.base import IGNORE, Examples, Tokens
 
-HITS, PARTS = "tokens", ("rest", "hits")  # a slice, and its values
+HITS, PARTS = "by_bigram", ("rest", "hits")  # a slice, and its values
 SEEN = "bigram_count"  # a slice of all repeated bigrams, by how often training has them
 PAPER_CUTOFF, PAPER_TOKENS = 1250, 10**10
 CHUNK = 2**21  # tokens counted at a time

@@ -26,6 +26,7 @@ SPLITS = {
 }
 READERS = {"parquet": "from_parquet"} | dict.fromkeys(("jsonl", "ndjson", "json"), "from_json")
 TEXT = ("txt", "text", "md", "rst")
+USUAL_FOLDERS = ("runs", "results", "data", "models")  # meant even from the wrong directory
 MASK = "attention_mask"
 Chosen = tuple[str | None, str | None]  # the names of the validation and test splits, if given
 CARD, CARD_KEY, CARD_FORMAT = "README.md", "zoology_bench", 1
@@ -106,7 +107,9 @@ def locate(path: str) -> Path | str:
 
 def on_hub(name: str) -> bool:
     """owner/name, unless a folder has the owner's name: then it is a path, maybe mistyped."""
-    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).parent.exists()
+    owner = Path(name).parent
+    is_folder = owner.exists() or owner.name in USUAL_FOLDERS
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not is_folder
 
 
 def stamps(path: str) -> tuple[tuple[int, int, int], ...]:

@@ -107,7 +107,9 @@ class Text(Documents):
             raise InputError(
                 f"task.{name} cannot change for a model that was trained on this text."
             )
-        other = replace(self, **changes, tokenizer=str(self.corpus.tokenizer_file))
+        if "path" in changes:
+            changes["tokenizer"] = str(self.corpus.tokenizer_file)
+        other = replace(self, **changes)
         known = np.isin(other.corpus.documents["test"], self.corpus.documents["train"])
         require(
             not known.any(),

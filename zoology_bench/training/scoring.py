@@ -1,23 +1,25 @@
 """Recall and loss of a model on examples: in all, by slice, and by kind of wrong answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.errors import require
 from zoology_bench.ops.head import head_predictions
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
-from zoology_bench.training.batches import pack
+from zoology_bench.training.batches import Batch, pack
 from zoology_bench.training.machine import seeded
 
 BATCH_TOKENS = 2**13
 Flags = NDArray[np.bool_]
 Losses = NDArray[np.floating]
+Reader = Callable[[Batch], tuple[Tensor, Tensor]]  # the token given and the loss, at each pick
 Slice = dict[str, list[Any]]
 
 
@@ -42,17 +44,30 @@ class Score:
 
 
 def score(model: Backbone, examples: Examples) -> Score:
+    def read(batch: Batch) -> tuple[Tensor, Tensor]:
+        inputs, at, targets = (part.to(model.head.device) for part in batch)
+        hidden = model.hidden(inputs, at).flatten(0, 1)
+        return head_predictions(hidden, model.head, targets.flatten())
+
+    was_training = model.training
+    model.eval()
+    result = score_reader(read, examples, len(model.head), BATCH_TOKENS)
+    model.train(was_training)
+    return result
+
+
+def score_reader(read: Reader, examples: Examples, vocab_size: int, batch_tokens: int) -> Score:
     scored = examples.targets != IGNORE
     require(scored.any(), f"None of {len(scored)} held-out rows has an answer to score.")
-    (given, losses), due = _predict(model, examples), examples.targets[scored]
+    (given, losses), due = _predict(read, examples, batch_tokens), examples.targets[scored]
     correct, weights = given == due, answer_weights(examples)
-    kinds = {"wrong": ~correct} | _kinds_of_wrong(examples, given, len(model.head))
+    kinds = {"wrong": ~correct} | _kinds_of_wrong(examples, given, vocab_size)
     slices = {
         name: _slice(marks[scored], correct, losses, examples.labels.get(name), kinds)
         for name, marks in examples.slices.items()
     }
     for name, targets in examples.probes.items():
-        probe = score(model, Examples(examples.inputs, targets))
+        probe = score_reader(read, Examples(examples.inputs, targets), vocab_size, batch_tokens)
         row = {"value": name, "recall": round(probe.recall, 5), "n": probe.counts["answers"]}
         for key, value in row.items():
             slices.setdefault("probe", {}).setdefault(key, []).append(value)
@@ -75,20 +90,11 @@ def answer_weights(examples: Examples) -> NDArray[np.floating] | None:
 
 @torch.no_grad()
 @seeded()  # some mixers are random in evaluation too
-def _predict(model: Backbone, examples: Examples) -> tuple[Tokens, NDArray[np.floating]]:
+def _predict(read: Reader, examples: Examples, batch_tokens: int) -> tuple[Tokens, Losses]:
     """The token given and the loss, at each scored position in reading order."""
     data = pack(examples)
-    size = max(1, BATCH_TOKENS // data.inputs.shape[1])
-    was_training = model.training
-    model.eval()
-    outputs = []
-    for start in range(0, len(data.inputs), size):
-        inputs, at, targets = (
-            x.to(model.head.device) for x in data.rows(slice(start, start + size))
-        )
-        hidden = model.hidden(inputs, at).flatten(0, 1)
-        outputs.append(head_predictions(hidden, model.head, targets.flatten()))
-    model.train(was_training)
+    size = max(1, batch_tokens // data.inputs.shape[1])
+    outputs = [read(data.rows(slice(i, i + size))) for i in range(0, len(data.inputs), size)]
     scored = data.targets.flatten() != IGNORE
     given, losses = (torch.cat(parts).cpu()[scored] for parts in zip(*outputs, strict=True))
     return given.numpy(), losses.double().numpy()

@@ -1,0 +1,159 @@
+"""A pretrained language model, scored on MQAR in its own vocabulary, or on text."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.ops.indexing import take
+from zoology_bench.runs import limits
+from zoology_bench.runs.bind import locate
+from zoology_bench.runs.compose import Composer
+from zoology_bench.runs.describe import describe_evaluation
+from zoology_bench.runs.fingerprint import digest
+from zoology_bench.runs.grid import Settings
+from zoology_bench.runs.pretrained import ordinary_ids, quiet
+from zoology_bench.runs.record import Record, write_json
+from zoology_bench.runs.schema import Config, canonical_task
+from zoology_bench.runs.tasks import build_task
+from zoology_bench.tasks.base import IGNORE, Examples, Task, Tokens
+from zoology_bench.tasks.recall import Recall
+from zoology_bench.tasks.storage import on_hub
+from zoology_bench.tasks.text import Text
+from zoology_bench.training.batches import Batch, draw
+from zoology_bench.training.scoring import score_reader
+
+LOGITS = 2**25  # computed at a time, unless one row has more
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    model: Any
+    tokenizer: Any
+
+    @property
+    def vocab_size(self) -> int:
+        return int(self.model.get_input_embeddings().num_embeddings)
+
+    @cached_property
+    def ids(self) -> Tokens:
+        """What a task's tokens stand for. Shuffled, so that keys are no commoner than values."""
+        filler, *others = (i for i in ordinary_ids(self.tokenizer) if i < self.vocab_size)
+        return np.array([filler, *np.random.default_rng(0).permutation(others)])
+
+    @cached_property
+    def start(self) -> list[int]:
+        """The BOS token, if the tokenizer puts one before a text."""
+        bos, plain = self.tokenizer.bos_token_id, self.tokenizer("a", add_special_tokens=False)
+        first = self.tokenizer("a").input_ids[:1]
+        return [bos] if first == [bos] and plain.input_ids[:1] != first else []
+
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        inputs, at, targets = (part.to(self.model.device) for part in batch)
+        inputs = torch.cat([inputs.new_tensor(self.start).expand(len(inputs), -1), inputs], 1)
+        logits = self.model(inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits
+        logits = take(logits, at + len(self.start)).flatten(0, 1)
+        return logits.argmax(-1), F.cross_entropy(logits, targets.flatten(), reduction="none")
+
+
+def task_settings(composer: Composer, point: Settings) -> Config:
+    """What can be checked before the model is loaded. Unless given, vocab_size is left open."""
+    for key in point:
+        require(key.split(".")[0] == "task", f"evaluate changes task settings only, not {key}.")
+    settings = canonical_task(composer.config(point)["task"])
+    kind: Any = locate(settings, "task")
+    require(
+        isinstance(kind, type)
+        and issubclass(kind, Recall | Text)
+        and not hasattr(kind, "input_layer"),
+        f"A pretrained model is scored on MQAR or on text, not on task={settings['name']}.",
+    )
+    require(not settings.get("tokenizer"), "task.tokenizer: a pretrained model has its own.")
+    return settings if "task.vocab_size" in point else settings | {"vocab_size": None}
+
+
+def evaluate(
+    subject: Pretrained, settings: Config, rows: int, out: Path, on_rows: Callable[[int, int], None]
+) -> Record:
+    """Keeps the scores in `out`. `on_rows` hears the size of each batch, and of the whole."""
+    _require_length(subject, settings["seq_len"])
+    task = _build(subject, settings)
+    limits.data_bytes(task, rows)
+    examples = draw(task, "test", rows)
+    examples = examples if isinstance(task, Text) else _translated(examples, subject.ids)
+
+    def read(batch: Batch) -> tuple[Tensor, Tensor]:
+        on_rows(len(batch.inputs), len(examples.inputs))
+        return subject.read(batch)
+
+    try:
+        with quiet():
+            result = score_reader(read, examples, subject.vocab_size, LOGITS // subject.vocab_size)
+    except (RuntimeError, IndexError, ValueError) as error:
+        raise InputError(f"{subject.name} fails on this task ({one_line(error)}).") from error
+    require(np.isfinite(result.loss), f"{subject.name} gives a loss that is not finite.")
+    settings = settings | {"vocab_size": task.vocab_size}
+    where = subject.name if on_hub(subject.name) else str(Path(subject.name).expanduser().resolve())
+    scored = {"model": where, "task": settings["name"], "rows": len(examples.inputs)}
+    evaluation = scored | {
+        "bos": bool(subject.start),
+        "revision": getattr(subject.model.config, "_commit_hash", None),
+        "params_total": subject.model.num_parameters(),
+        "transformers_version": metadata.version("transformers"),
+        **describe_evaluation(settings, task, result),
+    }
+    name = re.sub(r"[^\w.+]+", "_", Path(where).name)
+    path = out / f"{name}-{settings['name']}-{digest([scored, settings])}.json"
+    write_json(path, evaluation)
+    return evaluation
+
+
+def _require_length(subject: Pretrained, length: int) -> None:
+    limit = getattr(subject.model.config.get_text_config(), "max_position_embeddings", None)
+    needed = length + len(subject.start)
+    require(
+        needed <= (limit or needed),
+        f"This model cannot take {length} tokens{' after its BOS' * len(subject.start)}: "
+        f"its context is {limit}.",
+    )
+    what = f"the logits of task.seq_len={length}"
+    limits.require_fits(12 * needed * subject.vocab_size, what, subject.model.device.type)
+
+
+def _build(subject: Pretrained, settings: Config) -> Task:
+    if "tokenizer" not in settings:
+        size = len(subject.ids) if settings["vocab_size"] is None else settings["vocab_size"]
+        require(
+            size <= len(subject.ids),
+            f"task.vocab_size={size}: this model has {len(subject.ids)} ordinary tokens.",
+        )
+        return build_task(settings | {"vocab_size": size})
+    backend = getattr(subject.tokenizer, "backend_tokenizer", None)
+    if backend is None:
+        raise InputError(f"Text needs a tokenizer.json, and {subject.name} has none.")
+    with TemporaryDirectory() as scratch:
+        backend.save(file := str(Path(scratch, "tokenizer.json")))
+        return build_task(settings | {"tokenizer": file})
+
+
+def _translated(examples: Examples, ids: Tokens) -> Examples:
+    def translate(tokens: Tokens) -> Tokens:
+        return np.where(tokens == IGNORE, IGNORE, ids[tokens.clip(min=0)])
+
+    return replace(
+        examples,
+        inputs=translate(examples.inputs),
+        targets=translate(examples.targets),
+        lures={kind: translate(tokens) for kind, tokens in examples.lures.items()},
+    )

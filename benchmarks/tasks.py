@@ -18,6 +18,6 @@ def per_row(name: str, rows: int) -> float:
 
 if __name__ == "__main__":
     tune_process()
-    names = [name for name in Catalog().groups["task"] if name != "dataset"]
+    names = [name for name in Catalog().groups["task"] if name not in ("dataset", "text")]
     table = [[name, *(f"{per_row(name, rows):.2f}" for rows in ROWS)] for name in names]
     print_table(["task", *(f"{rows:,} rows" for rows in ROWS)], table)

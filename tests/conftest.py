@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import signal
 import textwrap
 from contextlib import contextmanager
@@ -42,6 +43,7 @@ def _isolated(tmp_path, monkeypatch, request):
         monkeypatch.delenv(name)
     monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("ZOOLOGY_BENCH_CACHE", str(tmp_path / ".cache"))
     if not request.node.get_closest_marker("slurm"):
         monkeypatch.setattr(slurm, "shutil", SimpleNamespace(which=lambda _: None))
     torch.manual_seed(0)
@@ -79,6 +81,15 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(text), encoding="utf-8")
     return path
+
+
+def documents(n=30, seed=0):
+    """Each keeps coming back to a few made-up words of its own."""
+    rng = random.Random(seed)
+    words = [
+        ["".join(rng.choices("abcdefghiklmnoprstuvw", k=5)) for _ in range(9)] for _ in range(n)
+    ]
+    return ["".join(" ".join(rng.choices(own, k=9)) + ".\n" for _ in range(8)) for own in words]
 
 
 @pytest.fixture

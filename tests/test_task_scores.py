@@ -18,7 +18,7 @@ from zoology_bench.training.scoring import score
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in TASKS if name not in ("dataset", "mqar_mixture")]
+    "name", [name for name in TASKS if name not in ("dataset", "text", "mqar_mixture")]
 )
 def test_every_task_trains_and_is_shown(cli, name):
     assert cli("train", f"task={name}", *BRIEF).code == 0

@@ -85,13 +85,13 @@ class Text(Documents):
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         starts = len(self.corpus.tokens["train"]) - self.seq_len
-        return self._rows("train", rng.integers(starts, size=n))
+        return self._windows("train", rng.integers(starts, size=n))
 
     def split(self, name: str, n: int | None = None) -> Examples:
         """Rows that do not overlap: all of them or, if there are more, always the same `n`."""
         total = (len(self.corpus.tokens[name]) - 1) // self.seq_len
         rows = np.sort(np.random.default_rng(0).permutation(total)[:n])
-        examples = self._rows(name, rows * self.seq_len)
+        examples = self._windows(name, rows * self.seq_len)
         return examples if name == "train" else bigrams.marked(examples, self.training, self.cutoff)
 
     def spell(self, token: int) -> str:
@@ -118,7 +118,7 @@ class Text(Documents):
         object.__setattr__(other, "training", self.training)
         return other
 
-    def _rows(self, split: str, starts: Tokens) -> Examples:
+    def _windows(self, split: str, starts: Tokens) -> Examples:
         windows = sliding_window_view(self.corpus.tokens[split], self.seq_len + 1)
         rows = np.asarray(windows[starts], np.int32)
         return Examples(rows[:, :-1], rows[:, 1:])

@@ -128,8 +128,8 @@ def _slice(
     inside = marks != IGNORE
     values, group, counts = np.unique(marks[inside], return_inverse=True, return_counts=True)
     recall, loss = ((np.bincount(group, x[inside]) / counts).round(5) for x in (correct, losses))
-    columns = {"value": values, "recall": recall, "loss": loss, "n": counts}
-    columns = {name: column.tolist() for name, column in columns.items()}
+    arrays = {"value": values, "recall": recall, "loss": loss, "n": counts}
+    columns = {name: column.tolist() for name, column in arrays.items()}
     if labels is None:
         return columns
     wrong = {

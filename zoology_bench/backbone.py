@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import require
+from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
 
 
@@ -84,7 +84,7 @@ class Backbone(nn.Module):
         self.max_len: int | None = min(filter(None, [learned_positions, *limits]), default=None)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return F.linear(self.hidden(tokens), self.head)
+        return dense(self.hidden(tokens), self.head)
 
     def hidden(self, tokens: Tensor, at: Tensor | None = None) -> Tensor:
         """What the head reads: at every position, or only `at` (batch, picks)."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import linear, output_linear, split_heads
+from zoology_bench.ops.dense import dense
 from zoology_bench.ops.linear_attention import decayed_linear_attention
 
 
@@ -39,7 +40,7 @@ class Based(nn.Module):
     def features(self, x: Tensor) -> Tensor:
         """features(q) . features(k) = 1 + c + c^2 / 2"""
         x = F.pad(x, (1, 0), value=1.0)
-        return F.linear(x, self.factors[0]) * F.linear(x, self.factors[1])
+        return dense(x, self.factors[0]) * dense(x, self.factors[1])
 
     def forward(self, x: Tensor) -> Tensor:
         q, k, v = (w(x).unflatten(-1, (self.heads[0], -1)) for w in self.qkv)

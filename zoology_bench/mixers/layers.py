@@ -10,16 +10,22 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import require
 from zoology_bench.ops.convolution import short_conv
+from zoology_bench.ops.dense import dense
 from zoology_bench.ops.norm import normalise
 
 Positions = Literal["rotary", "learned", "none"]
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return dense(input, self.weight, self.bias)
 
 
 def linear(
     inputs: int, outputs: int, std: float | None = None, *, bias: bool = False, gain: float = 1.0
 ) -> nn.Linear:
     """Normal weights and a zero bias. Unless `std` is given, the scale follows the width."""
-    layer = nn.Linear(inputs, outputs, bias=bias)
+    layer = Linear(inputs, outputs, bias=bias)
     nn.init.normal_(layer.weight, std=gain * (std or 0.5 * inputs**-0.5))
     if bias:
         nn.init.zeros_(layer.bias)
@@ -104,7 +110,7 @@ def project_normalised(
     size = x.shape[-1]
     x = normalise(x, size * (norm.eps or 0), size**0.5).flatten(2)
     weight = (project.weight.unflatten(1, (-1, size)) * norm.weight).flatten(1)
-    return F.linear(x if gate is None else x * gate, weight)
+    return dense(x if gate is None else x * gate, weight)
 
 
 class HeadOutput(nn.Module):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import ShortConv, linear, output_linear, step_bias
+from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.scan import selective_scan
 
@@ -42,11 +43,11 @@ class Mamba(nn.Module):
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         w_u, w_z = self.in_proj.weight.chunk(2)
-        u = F.silu(self.conv1d(F.linear(x, w_u)))
+        u = F.silu(self.conv1d(dense(x, w_u)))
         code, B, C = self.x_proj(u).split(self.sizes, -1)
         o = selective_scan(u, F.softplus(self.dt_proj(code)), -self.A_log.exp(), B, C)
         y = take(o, at).addcmul(self.D, take(u, at))
-        return self.out_proj(y * F.silu(F.linear(take(x, at), w_z)))
+        return self.out_proj(y * F.silu(dense(take(x, at), w_z)))
 
     def state_size(self, length: int) -> int:
         return self.A_log.numel() + self.conv1d.state_size(length)

@@ -18,6 +18,7 @@ from zoology_bench.mixers.layers import (
     split_heads,
     step_bias,
 )
+from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.state_space import ssd
 
@@ -51,12 +52,12 @@ class Mamba2(nn.Module):
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         # Splitting the weight, not the product, keeps each part contiguous.
         w_z, w_ubc, w_dt = self.in_proj.weight.split([self.sizes[0], sum(self.sizes), len(self.D)])
-        u, B, C = F.silu(self.conv1d(F.linear(x, w_ubc))).split(self.sizes, -1)
+        u, B, C = F.silu(self.conv1d(dense(x, w_ubc))).split(self.sizes, -1)
         u = u.unflatten(-1, self.heads)
-        dt = F.softplus(F.linear(x, w_dt, self.dt_bias))
+        dt = F.softplus(dense(x, w_dt, self.dt_bias))
         o = ssd(u, dt, -self.A_log.exp(), B, C)
         y = take(o, at).addcmul(self.D[:, None], take(u, at)).flatten(2)
-        return project_normalised(y * F.silu(F.linear(take(x, at), w_z)), self.norm, self.out_proj)
+        return project_normalised(y * F.silu(dense(take(x, at), w_z)), self.norm, self.out_proj)
 
     def state_size(self, length: int) -> int:
         inner, d_state, _ = self.sizes

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count
-from zoology_bench.mixers.layers import split_heads
+from zoology_bench.mixers.layers import Linear, split_heads
 from zoology_bench.ops.indexing import previous
 from zoology_bench.ops.linear_attention import generalized_delta_rule
 
@@ -37,7 +37,9 @@ class RWKV7(nn.Module):
         self.blends = nn.ParameterList(  # for r, w, k, v, a and g
             1 - ramp ** (power * remaining) for power in (0.2, 0.9, 0.7, 0.7, 0.9, 0.2)
         )
-        self.receptance, self.key, self.value = (_dense(d_model, d_model, g) for g in (1, 0.1, 1))
+        self.receptance, self.key, self.value = (
+            _orthogonal(d_model, d_model, g) for g in (1, 0.1, 1)
+        )
         self.decay = _bottleneck(d_model, rank, nn.Tanh())
         self.decay_bias = nn.Parameter(-5.5 + 6 * line ** (1 + depth**0.3) + 2.5 * zigzag)
         self.rate = _bottleneck(d_model, rank, nn.Identity())
@@ -48,7 +50,7 @@ class RWKV7(nn.Module):
         self.bonus = nn.Parameter(torch.full((d_model,), -0.04))
         self.gain = nn.Parameter(torch.full((d_model,), ((layer_idx + 1) / n_layers) ** 0.7))
         self.shift = nn.Parameter(torch.zeros(d_model))
-        self.output = _dense(d_model, d_model, 0)
+        self.output = _orthogonal(d_model, d_model, 0)
 
     def forward(self, x: Tensor) -> Tensor:
         change = previous(x) - x
@@ -69,11 +71,11 @@ class RWKV7(nn.Module):
         return len(self.gain) * (self.heads[1] + 1)  # S and the last input
 
 
-def _dense(inputs: int, outputs: int, gain: float) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias=False)
+def _orthogonal(inputs: int, outputs: int, gain: float) -> nn.Linear:
+    layer = Linear(inputs, outputs, bias=False)
     nn.init.orthogonal_(layer.weight, gain)
     return layer
 
 
 def _bottleneck(width: int, rank: int, activation: nn.Module) -> nn.Sequential:
-    return nn.Sequential(_dense(width, rank, 0), activation, _dense(rank, width, 0.1))
+    return nn.Sequential(_orthogonal(width, rank, 0), activation, _orthogonal(rank, width, 0.1))

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from zoology_bench.errors import Count, require
 from zoology_bench.mixers.sliding_window import SlidingWindow
 from zoology_bench.ops.attention import window_attention
+from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention
 
@@ -36,7 +37,7 @@ class Scatterbrain(SlidingWindow):
     def log_phi(self, x: Tensor) -> Tensor:
         x = x * x.shape[-1] ** -0.25
         normaliser = x.square().sum(-1, keepdim=True) + math.log(len(self.directions))
-        return F.linear(x, self.directions) - normaliser / 2
+        return dense(x, self.directions) - normaliser / 2
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         q, k, v = self.project(x)

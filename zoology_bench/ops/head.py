@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from zoology_bench.ops.dense import dense, sum_of_outer_products
 from zoology_bench.ops.precision import full_precision
 
 # Logits per block: what stays in a CPU's cache, and what keeps a GPU busy.
@@ -28,14 +29,21 @@ def head_predictions(hidden: Tensor, weight: Tensor, targets: Tensor) -> tuple[T
     tokens, losses = [], []
     with torch.autocast(hidden.device.type, enabled=False):
         for rows in _blocks(hidden, weight):
-            logits = hidden[rows].float() @ weight.float().T
-            tokens.append(logits.max(-1).indices)
-            losses.append(-logits.log_softmax(-1).gather(1, targets[rows, None].clamp(min=0)))
+            logits = dense(hidden[rows].float(), weight.float())
+            tokens.append(_argmax(logits))
+            log_p = torch.log_softmax(logits, -1, out=logits)
+            losses.append(-log_p.gather(1, targets[rows, None].clamp(min=0)))
     return torch.cat(tokens), torch.cat(losses)[:, 0]
 
 
+def _argmax(logits: Tensor) -> Tensor:
+    """On a CPU, numpy's is vectorised and torch's is not."""
+    return torch.from_numpy(logits.numpy().argmax(-1)) if logits.is_cpu else logits.argmax(-1)
+
+
 def _blocks(hidden: Tensor, weight: Tensor) -> Iterator[slice]:
-    size = max(1, (CPU_BLOCK if hidden.is_cpu else GPU_BLOCK) // len(weight))
+    """A block may always be as large as the weight, which each one has to read."""
+    size = max(weight.shape[1], (CPU_BLOCK if hidden.is_cpu else GPU_BLOCK) // len(weight))
     return (slice(start, start + size) for start in range(0, len(hidden), size))
 
 
@@ -48,21 +56,22 @@ class _HeadLoss(torch.autograd.Function):
         share = scored / scored.sum().clamp(min=1)
         targets = targets.clamp(min=0)[:, None]
         loss = hidden.new_zeros(())
-        dhidden, dweight = torch.empty_like(hidden), torch.zeros_like(weight)
+        dhidden, dweight = torch.empty_like(hidden), None
         for rows in _blocks(hidden, weight):
-            logits = hidden[rows] @ weight.T
+            logits = dense(hidden[rows], weight)
             top = logits.amax(-1, keepdim=True)
             behind = top - logits.gather(1, targets[rows])
             p = torch.softmax(logits, -1, out=logits)
             # Measured from the likeliest token, whose probability cannot underflow.
             loss += ((behind - p.amax(-1, keepdim=True).log()) * share[rows]).sum()
             p.scatter_add_(1, targets[rows], -scored[rows])
-            dhidden[rows] = (p @ weight) * share[rows]
-            dweight.addmm_(p.T, hidden[rows] * share[rows])
+            dhidden[rows] = dense(p, weight.T) * share[rows]
+            part = sum_of_outer_products(p, hidden[rows] * share[rows])
+            dweight = part if dweight is None else dweight.add_(part)
         ctx.save_for_backward(dhidden, dweight)
         return loss
 
     @staticmethod
     def backward(ctx: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None]:
         dhidden, dweight = ctx.saved_tensors
-        return dhidden * dloss, dweight * dloss, None
+        return dhidden * dloss, dweight.contiguous() * dloss, None

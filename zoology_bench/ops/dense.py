@@ -1,0 +1,57 @@
+"""x W^T + b. On a CPU, large products go to oneDNN, which PyTorch ships beside its default MKL.
+
+MKL leaves AVX-512 unused on AMD's CPUs, where oneDNN is over twice as fast. Both round as float32.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+WIDE_CPU = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+LEAST_PRODUCTS = 2**22  # below this many multiply-adds, the call costs what it saves
+
+
+def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As `F.linear`."""
+    if not _pays(x, weight):
+        return F.linear(x, weight, bias)
+    return _Dense.apply(x, weight, bias)
+
+
+def sum_of_outer_products(a: Tensor, b: Tensor) -> Tensor:
+    """a^T b, for (rows, m) and (rows, n). The left factor gets copied, so it is the smaller."""
+    return dense(a.T, b.T) if a.shape[1] <= b.shape[1] else dense(b.T, a.T).T
+
+
+def _pays(x: Tensor, weight: Tensor) -> bool:
+    return (
+        WIDE_CPU
+        and x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
+        and x.numel() * len(weight) >= LEAST_PRODUCTS
+        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+    )
+
+
+class _Dense(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        # With any other strides it falls back on a loop that is a thousand times slower.
+        weight = weight if weight.T.is_contiguous() else weight.contiguous()
+        bias = None if bias is None else bias.contiguous()
+        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        x_rows, dy_rows = x.reshape(-1, x.shape[-1]), dy.reshape(-1, len(weight))
+        return (
+            dense(dy_rows, weight.T).view(x.shape) if wanted[0] else None,
+            sum_of_outer_products(dy_rows, x_rows) if wanted[1] else None,
+            dy_rows.sum(0) if wanted[2] else None,
+        )

@@ -13,6 +13,7 @@ runs_dir: runs
 sweep: default              # the folder under runs_dir; an experiment uses its own name
 save_every: 30              # seconds between the checkpoints that a stopped run resumes from
 grid: {}                    # an experiment's axes: see docs/sweeps.md
+repeat_best: []             # more seeds, run at the learning rate that did best in the grid
 
 model:
   d_model: 64

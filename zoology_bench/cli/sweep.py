@@ -10,9 +10,11 @@ from zoology_bench.cli.report import show
 from zoology_bench.cli.terminal import console, print_table, progress_bar
 from zoology_bench.errors import require
 from zoology_bench.runs.claims import own_claim
+from zoology_bench.runs.compose import Composer
+from zoology_bench.runs.grid import Settings
 from zoology_bench.runs.logs import captured_logs
 from zoology_bench.runs.mirror import guarded
-from zoology_bench.runs.plan import Run, prepare
+from zoology_bench.runs.plan import Run, plan, prepare
 from zoology_bench.runs.record import Record
 from zoology_bench.runs.schema import SlurmSettings
 from zoology_bench.runs.status import standings
@@ -21,43 +23,66 @@ POLL_SECONDS = 0.5
 
 
 def run(
-    planning: Iterable[Run],
-    points: int,
+    composer: Composer,
+    points: list[Settings],
+    repeats: Sequence[int],
     launcher: Sequence[str],
     slurm: SlurmSettings | None,
     *,
     dry: bool,
 ) -> int:
-    with progress_bar(transient=True) as bar:
-        line = bar.add_task("validating", note="")
-        runs = list(bar.track(planning, points, task_id=line))
+    runs = _validated(composer, points)
     sweep = runs[0].folder.path.parent
     require(
         all(run.folder.path.parent == sweep for run in runs),
         "A sweep has one folder: runs_dir and sweep cannot vary.",
     )
+    ended = _carry_out(runs, launcher, slurm, dry)
+    if repeats and not ended:
+        again = "" if dry else " When these are done, give the command again."
+        console.print(f"Seeds {repeats} follow, at each best learning rate.{again}")
+    elif repeats:
+        from zoology_bench.analysis.tuning import best_runs
+
+        points = [run.point | {"seed": seed} for run in best_runs(runs) for seed in repeats]
+        if points:
+            console.print(f"Seeds {repeats}, at each best learning rate:")
+            more = _validated(composer, points)
+            ended = _carry_out(more, launcher, slurm, dry)
+            runs = list({run.folder: run for run in runs + more}.values())
+    return _conclude(runs, sweep) if ended and not dry else 0
+
+
+def _validated(composer: Composer, points: list[Settings]) -> list[Run]:
+    with progress_bar(transient=True) as bar:
+        line = bar.add_task("validating", note="")
+        return list(bar.track(plan(composer, points), len(points), task_id=line))
+
+
+def _carry_out(
+    runs: Sequence[Run], launcher: Sequence[str], slurm: SlurmSettings | None, dry: bool
+) -> bool:
+    """Runs what is missing. False if that is left for later: in a queue, or by a dry run."""
     todo = [run for run in runs if not (run.folder.kept_result() if dry else run.reuse())]
     if dry:
         _print_grid(runs, todo)
-    console.print(
-        f"{len(runs)} runs in {sweep}: {len(runs) - len(todo)} reused, {len(todo)} to run."
-    )
-    if dry:
-        return 0
-    if todo and slurm:
+    tally = f"{len(runs) - len(todo)} reused, {len(todo)} to run"
+    console.print(f"{len(runs)} runs in {runs[0].folder.path.parent}: {tally}.")
+    if dry or not todo:
+        return not todo
+    if slurm:
         from zoology_bench.cli.submit import submit_missing, wait
 
         submit_missing(todo, slurm)
-        if not slurm.wait:
-            return 0
-        wait(todo)
-    elif todo:
-        from zoology_bench.runs.launch import launch
+        if slurm.wait:
+            wait(todo)
+        return slurm.wait
+    from zoology_bench.runs.launch import launch
 
-        prepare(todo, own_claim())
-        with _watching(todo):
-            launch(runs, todo, launcher)
-    return _conclude(runs, sweep)
+    prepare(todo, own_claim())
+    with _watching(todo):
+        launch(runs, todo, launcher)
+    return True
 
 
 def _conclude(runs: Sequence[Run], sweep: Path) -> int:

@@ -50,7 +50,7 @@ class Hyena(nn.Module):
         h = self.filter(x.shape[1])
         if self.head_dim == 1:
             return self.out(take(x2, at) * take(long_conv(x1 * v, h), at))
-        h = h.repeat_interleave(self.head_dim**2, 1)
+        h = h.repeat(1, self.head_dim**2)
         y = through_outer_products(x2, x1, v, self.head_dim, lambda u: long_conv(u, h))
         return self.out(take(y, at))
 

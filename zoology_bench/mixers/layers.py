@@ -65,11 +65,14 @@ def lag_features(max_len: int) -> Tensor:
 def through_outer_products(
     q: Tensor, k: Tensor, v: Tensor, head_dim: int, filtered: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """Per head, filter each entry of k v^T over time and read the result with q."""
-    q, k, v = (x.unflatten(-1, (-1, head_dim)) for x in (q, k, v))
-    products = k[..., :, None] * v[..., None, :]
+    """Per head, filter each entry of k v^T over time and read the result with q.
+
+    `filtered` gets the heads as the fastest axis, which is long enough to vectorise.
+    """
+    q, k, v = (x.unflatten(-1, (-1, head_dim)).mT.contiguous() for x in (q, k, v))
+    products = k[:, :, :, None] * v[:, :, None]
     S = filtered(products.flatten(2)).view(products.shape)
-    return (q[..., None] * S).sum(-2).flatten(2)
+    return (q[:, :, :, None] * S).sum(2).mT.flatten(2)
 
 
 class ShortConv(nn.Module):

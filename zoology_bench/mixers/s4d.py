@@ -38,7 +38,7 @@ class S4D(nn.Module):
 
 
 class DiagonalFilter(nn.Module):
-    """If there are more channels than filters, neighbouring channels share one."""
+    """If there are more channels than filters, the filters repeat."""
 
     def __init__(self, filters: int, d_state: int) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class DiagonalFilter(nn.Module):
         A, B, C = (torch.view_as_complex(z.to(precise)) for z in (A, self.B, self.C))
         dt = self.log_dt.to(precise).exp()
         y = modal_conv(u, (1 + dt * A / 2) / (1 - dt * A / 2), C * dt * B / (1 - dt * A / 2))
-        return y + self.D.repeat_interleave(u.shape[-1] // len(self.D)) * u
+        return y + self.D.repeat(u.shape[-1] // len(self.D)) * u
 
     def optimizer_settings(self) -> dict[str, dict[str, float]]:
         return {name: {"weight_decay": 0.0} for name in ("log_dt", "log_damping", "frequency", "B")}

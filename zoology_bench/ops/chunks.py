@@ -30,9 +30,13 @@ class Chunk:
             return (q @ k.mT) * self._between
         if self.gentle:
             return ((q * self._from_start) @ (k / self._from_start).mT).tril()
-        scores = q.new_zeros(())
-        for to_query, from_key, pairs in self._blocks:
-            scores = torch.where(pairs, (q * to_query) @ (k * from_key).mT, scores)
+        (nearest, pairs), *larger = (
+            ((q * to_query) @ (k * from_key).mT, pairs)
+            for to_query, from_key, pairs in self._blocks
+        )
+        scores = nearest.where(pairs, 0)  # only these can be infinite outside their blocks
+        for products, pairs in larger:
+            scores = scores.addcmul(products, pairs.to(q.dtype))
         return scores
 
     def read(self, q: Tensor, scores: Tensor, v: Tensor) -> Tensor:

@@ -112,7 +112,7 @@ def generalized_delta_rule(
 
 
 def modal_conv(u: Tensor, poles: Tensor, residues: Tensor) -> Tensor:
-    poles, residues = (x.repeat_interleave(u.shape[-1] // len(x), 0) for x in (poles, residues))
+    poles, residues = (x.repeat(u.shape[-1] // len(x), 1) for x in (poles, residues))
 
     def step(h: Tensor, u: Tensor) -> Step:
         h = poles * torch.view_as_complex(h) + u[..., None]

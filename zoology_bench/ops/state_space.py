@@ -21,11 +21,11 @@ from zoology_bench.ops.rotary import rotate
 def modal_conv(u: Tensor, poles: Tensor, residues: Tensor) -> Tensor:
     """h_t = pole * h_(t-1) + u_t and y_t = 2 Re sum(residue * h_t), as one convolution.
 
-    poles and residues are complex (filters, modes); neighbouring channels share a filter.
+    poles and residues are complex (filters, modes); the filters repeat over the channels.
     """
     powers = torch.linalg.vander(poles, N=u.shape[1] + 1)  # unlike exp(lag * log), exact at 0
     kernel = 2 * (residues[:, None] @ powers)[:, 0].real.T
-    return long_conv(u, kernel.repeat_interleave(u.shape[-1] // len(poles), 1))
+    return long_conv(u, kernel.repeat(1, u.shape[-1] // len(poles)))
 
 
 @accelerated(kernels.SSD)

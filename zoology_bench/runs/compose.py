@@ -40,10 +40,10 @@ class Composer:
     def config(self, settings: Mapping[str, Any]) -> Config:
         """One run's config, as plain containers with every interpolation resolved."""
         config = self.files(settings)
-        del config["grid"]
         for key, value in settings.items():
             if key not in FOLDERS:
                 assign(config, key, value)
+        del config["grid"], config["repeat_best"]
         try:
             node = OmegaConf.create(config)
             return cast(Config, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))

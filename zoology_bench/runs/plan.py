@@ -30,7 +30,8 @@ from zoology_bench.training.recipe import Recipe
 class Run:
     config: Config
     folder: RunFolder
-    varied: Settings  # its place in the grid
+    point: Settings  # what it was composed from
+    varied: Settings  # the part of that which sets it apart in the grid
     size: Record  # layers, parameters and state
     memory: int  # bytes, at the least
 
@@ -50,6 +51,17 @@ def grid_points(composer: Composer, given: Mapping[str, list[Any]]) -> list[Sett
     grid = composer.files({"experiment": given.get("experiment", [None])[0]})["grid"]
     require(isinstance(grid, dict), "`grid` must map each setting to a list of values.")
     return expand(grid, given)
+
+
+def repeat_seeds(composer: Composer, given: Mapping[str, list[Any]]) -> list[int]:
+    """An experiment's `repeat_best`, unless the command line names its own seeds."""
+    files = composer.files({"experiment": given.get("experiment", [None])[0]})
+    seeds, *others = given.get("repeat_best", [[] if "seed" in given else files["repeat_best"]])
+    require(
+        not others and isinstance(seeds, list) and all(type(s) is int and s >= 0 for s in seeds),
+        "repeat_best must be one list of seeds, as in repeat_best=[1,2].",
+    )
+    return list(seeds)
 
 
 def slurm_settings(composer: Composer, points: list[Settings]) -> SlurmSettings | None:
@@ -87,7 +99,7 @@ def plan(composer: Composer, points: list[Settings]) -> Iterator[Run]:
         folder = _folder(config)
         if folder not in seen:
             seen.add(folder)
-            yield Run(config, folder, varied, size, memory)
+            yield Run(config, folder, point, varied, size, memory)
 
 
 def _within_budget(config: Config, composer: Composer, point: Settings) -> Config:

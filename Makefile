@@ -31,6 +31,7 @@ lint: $(READY)
 
 gpu-check: $(READY)
 	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.throughput
 
 # Pins what is installed, without the local tag of a torch build.
 constraints: $(READY)

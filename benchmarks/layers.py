@@ -58,8 +58,6 @@ def main() -> None:
         ours, *peers = (forward_and_backward(layer, x) for layer in layers)
         ratios = [f"{ms:.0f} ({ms / ours:.1f}x)" for ms in (plain, min(peers))]
         rows.append([name, tuple(x.shape), f"{ours:.0f}", *ratios])
-    print_table(["layer / peer", "batch, length, width", "ms", "peer", "peer, helped"], rows)
-
-
-if __name__ == "__main__":
-    main()
+    print_table(
+        ["layer / peer", "batch, length, width", "ms", "peer", "peer, helped"], rows, "A layer"
+    )

@@ -1,11 +1,11 @@
-"""A whole training step (Lightning, fresh data, optimiser) on the default task.
+"""A whole training step (Lightning, fresh data, optimiser) at zoology's settings.
 
-python -m benchmarks.step                    every model, beside attention
-python -m benchmarks.step --plain hyena      also beside a plain loop, head at every position
+It is timed beside a plain loop: the same layers, with the head at every position.
 """
 
-import argparse
 import time
+from itertools import product
+from typing import Any, NamedTuple
 
 import lightning  # noqa: F401  (before its logs are captured)
 import numpy as np
@@ -25,47 +25,60 @@ from zoology_bench.training.fit import Watch, fit
 from zoology_bench.training.machine import accelerator, tune_process
 from zoology_bench.training.recipe import Recipe
 
-LAP, LAPS = 6, 5  # steps, each lap ending in the validation of one example
+
+class Size(NamedTuple):
+    vocabulary: int
+    length: int
+    pairs: int
+    width: int
+    batch: int
+
+    def build(self, model: str, **settings: Any) -> tuple[Backbone, Task]:
+        shape = {"vocab_size": self.vocabulary, "seq_len": self.length, "num_pairs": self.pairs}
+        task = load_task("mqar", **shape)
+        return load_model(model, task, d_model=self.width, **settings), task
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self))
 
 
-def our_step(model: Backbone, task: Task) -> float:
-    short = {"steps": LAP * LAPS, "valid_every": LAP, "valid_examples": 1, "test_examples": 1}
-    recipe = Recipe(**Composer(Catalog()).files({})["train"] | short | {"stop_at": None})
+USUAL = Size(8192, 64, 4, 64, 64)
+ZOOLOGY = [USUAL, Size(8192, 256, 16, 128, 32), Size(256, 64, 4, 64, 64)]
+
+
+def recipe(**changes: Any) -> Recipe:
+    return Recipe(**Composer(Catalog()).files({})["train"] | changes)
+
+
+def our_step(model: Backbone, task: Task, batch: int = 64, lap: int = 10, laps: int = 6) -> float:
+    """The median over laps of `lap` steps, each ending in the validation of one example."""
+    held_out = {"valid_every": lap, "valid_examples": 1, "test_examples": 1, "stop_at": None}
     times: list[float] = []
+    watch = Watch(lambda _: times.append(time.perf_counter()))
     with captured_logs(None):
-        fit(model, task, recipe, 0, {}, Watch(lambda _: times.append(time.perf_counter())))
-    return 1000 * float(np.median(np.diff(times))) / LAP
+        fit(model, task, recipe(steps=lap * laps, batch_size=batch, **held_out), 0, {}, watch)
+    return 1000 * float(np.median(np.diff(times))) / lap
 
 
-def plain_step(model: Backbone, task: Task) -> float:
-    device, batch = accelerator({}), draw(task, "train", 64)
-    inputs, targets = (torch.tensor(x, device=device) for x in (batch.inputs, batch.targets))
+def plain_step(model: Backbone, task: Task, batch: int = 64) -> float:
+    device, rows = accelerator({}), draw(task, "train", batch)
     optimizer = torch.optim.AdamW(model.to(device).parameters())
 
-    def step() -> None:
+    def step() -> float:
+        inputs, targets = (torch.tensor(x, device=device) for x in (rows.inputs, rows.targets))
         optimizer.zero_grad()
-        F.cross_entropy(model(inputs).flatten(0, 1), targets.flatten()).backward()
+        loss = F.cross_entropy(model(inputs).flatten(0, 1), targets.flatten())
+        loss.backward()
         optimizer.step()
+        return loss.item()
 
     return milliseconds(step)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=list(Catalog().groups["model"]))
-    parser.add_argument("--plain", action="store_true")
-    args = parser.parse_args()
     tune_process()
-    task = load_task("mqar")
-    ours = {
-        n: our_step(load_model(n, task), task) for n in dict.fromkeys(["attention", *args.models])
-    }
-    rows = [[name, f"{ms:.1f}", f"{ms / ours['attention']:.1f}"] for name, ms in ours.items()]
-    for row in rows if args.plain else []:
-        plain = plain_step(load_model(row[0], task), task)
-        row += [f"{plain:.0f}", f"{plain / ours[row[0]]:.1f}"]
-    print_table(["model", "ms", "x attention", *["plain ms", "speed-up"] * args.plain], rows)
-
-
-if __name__ == "__main__":
-    main()
+    rows = []
+    for size, name in product(ZOOLOGY, ("attention", "base_conv", "hyena")):
+        ours, plain = (step(*size.build(name), size.batch) for step in (our_step, plain_step))
+        rows.append([size, name, f"{ours:.1f}", f"{plain:.0f}", f"{plain / ours:.1f}"])
+    print_table([", ".join(Size._fields), "model", "ms", "plain ms", "speed-up"], rows, "A step")

@@ -8,7 +8,7 @@ defaults:
   - experiment: null
 
 seed: 0                     # weights and training batches; never validation or test data
-backend: auto               # GPU kernels where installed; or torch, or kernels to insist
+backend: auto               # GPU kernels where installed; or torch, kernels to insist, compiled
 runs_dir: runs
 sweep: default              # the folder under runs_dir; an experiment uses its own name
 save_every: 30              # seconds between the checkpoints that a stopped run resumes from
@@ -46,7 +46,7 @@ train:
   decay_all: false          # true also decays biases and gains
   beta2: 0.98
   examples: null            # a fixed training set of this size, in shuffled epochs; null is fresh
-  valid_every: null         # steps; null is a tenth of the budget, and at most 100
+  valid_every: null         # steps; null is a tenth of the budget, and at most 200
   valid_examples: 1000
   test_examples: 3000
 

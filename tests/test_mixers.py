@@ -16,7 +16,9 @@ from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextGatedDel
 from transformers.models.rwkv.modeling_rwkv import RwkvSelfAttention
 
 from zoology_bench import load_model, mixers
+from zoology_bench.mixers.layers import through_outer_products
 from zoology_bench.mixers.s4d import DiagonalFilter
+from zoology_bench.ops.state_space import modal_conv
 from zoology_bench.runs.catalog import read_yaml
 from zoology_bench.tasks import MQAR
 from zoology_bench.training.optimizer import Optimizer, clip_gradients
@@ -204,6 +206,17 @@ def test_memory_plus_has_one_table_and_a_step_moves_only_the_rows_it_read():
     moved = (table - before).abs().amax(1)
     assert 0 < moved.count_nonzero() <= 2 * 4 * 4
     assert moved.max().item() == pytest.approx(10 * recipe.lr, rel=1e-3)  # Adam's first step
+
+
+def test_outer_products_are_filtered_head_by_head(x):
+    q, k, v, decays = x, x.sin(), x.cos(), torch.rand(WIDTH // 2)
+    S, outputs = 0, []
+    for q_t, k_t, v_t in zip(*(y.unflatten(-1, (-1, 2)).unbind(1) for y in (q, k, v)), strict=True):
+        S = decays[:, None, None] * S + k_t[..., :, None] * v_t[..., None, :]
+        outputs.append(torch.einsum("bhi,bhij->bhj", q_t, S).flatten(1))
+    poles, residues = decays[:, None].cfloat(), torch.full((WIDTH // 2, 1), 0.5 + 0j)
+    ours = through_outer_products(q, k, v, 2, lambda u: modal_conv(u, poles, residues))
+    assert_same(ours, torch.stack(outputs, 1), x)
 
 
 def test_moe_equals_running_every_expert_and_keeping_the_best(x):

@@ -7,6 +7,7 @@ model:
 train:
   steps: 1500
   batch_size: 32
+  valid_every: 100
   valid_examples: 250
   test_examples: 1000
 grid:

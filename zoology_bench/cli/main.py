@@ -1,6 +1,7 @@
 """The entry point. Commands import what they need when they run, so that --help is instant."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,12 +30,22 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
+def before_imports() -> None:
+    gc.set_threshold(100_000)  # or it walks the libraries' objects again and again as they load
+    # OpenMP's idle threads spin for milliseconds. If another program wants a core, each of a
+    # step's many small operations then waits that long: a step takes 50 times as long.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2500")
+
+
 def main(command: str | None = None) -> NoReturn:
+    before_imports()
     try:
         sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
     except BrokenPipeError:  # as in `zoology-bench list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    finally:
+        gc.freeze()  # a last walk over the libraries' objects would take half a second
 
 
 def run(words: Sequence[str]) -> int:

@@ -79,5 +79,6 @@ class Association:
         # What lies 1 / (alpha - 1) below the top gets no weight anyway, and -inf would give NaN.
         scores = (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=2 / (1 - self.tsallis))
         if exact := {2.0: entmax.sparsemax, 1.5: entmax.entmax15}.get(self.tsallis):
-            return exact(scores.reshape(-1, scores.shape[-1]), k=SORTED).view_as(scores)
+            first = None if torch.compiler.is_compiling() else SORTED  # a graph cannot ask for more
+            return exact(scores.reshape(-1, scores.shape[-1]), k=first).view_as(scores)
         return entmax.entmax_bisect(scores, self.tsallis)

@@ -7,12 +7,13 @@ from functools import cache, wraps
 from importlib.util import find_spec
 from typing import Any, Literal, ParamSpec
 
+import torch
 from torch import Tensor
 
 from zoology_bench.errors import require
 
 P = ParamSpec("P")
-Backend = Literal["auto", "torch", "kernels"]
+Backend = Literal["auto", "torch", "kernels", "compiled"]
 DISTRIBUTIONS = {"fla": "fla-core", "mamba_ssm": "mamba-ssm"}
 
 
@@ -31,6 +32,8 @@ class Choice:
     used: set[str] = field(default_factory=set)
 
     def describe(self) -> str:
+        if self.backend == "compiled":
+            return self.backend
         return "+".join(sorted(self.used)) or "torch"
 
 
@@ -39,7 +42,10 @@ _choices = [Choice()]
 
 @contextmanager
 def use_backend(backend: Backend) -> Iterator[Choice]:
-    """`auto` uses the kernels that are installed; `kernels` insists on them."""
+    """`auto` uses the kernels that are installed; `kernels` insists on them.
+
+    `compiled` is `torch`, with the training step under `torch.compile`.
+    """
     _choices.append(Choice(backend))
     try:
         yield _choices[-1]
@@ -47,17 +53,23 @@ def use_backend(backend: Backend) -> Iterator[Choice]:
         _choices.pop()
 
 
+def current_backend() -> Backend:
+    return _choices[-1].backend
+
+
 def accelerated(kernel: Kernel) -> Callable[[Callable[P, Tensor]], Callable[P, Tensor]]:
     def decorate(op: Callable[P, Tensor]) -> Callable[P, Tensor]:
         @wraps(op)
         def choose(*args: Any, **kwargs: Any) -> Tensor:
+            if torch.compiler.is_compiling():
+                return op(*args, **kwargs)
             choice, name = _choices[-1], DISTRIBUTIONS[kernel.package]
             require(
                 choice.backend != "kernels" or installed(kernel.package),
                 f"backend=kernels needs {name}, which is not installed. See docs/gpu.md.",
             )
-            wanted = choice.backend != "torch" and on_gpu(args[0]) and installed(kernel.package)
-            if wanted and kernel.takes(*args, **kwargs):
+            wanted = choice.backend in ("auto", "kernels") and on_gpu(args[0])
+            if wanted and installed(kernel.package) and kernel.takes(*args, **kwargs):
                 choice.used.add(name)
                 return kernel.call(*args, **kwargs)
             choice.used.add("torch")

@@ -5,16 +5,17 @@ Sequences come and go as (batch, length, heads, dim); a chunk is (batch, heads, 
 """
 
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-CHUNK = 64  # tokens; half as many with a decay per channel, whose scores cost more
+CHUNK = 64  # tokens; half as many where the scores cost more: with a solve, or a decay per channel
 FORGOTTEN = -16.0  # the strongest log decay of one step: what it leaves is float32's rounding
 SAFE_HALF = 4  # so many of those steps can be undone without overflow
 Writes = list[tuple[Tensor, Tensor]]
+Step = tuple[Tensor, Writes]  # a chunk's outputs, and what it wrote
 
 
 class Chunk:
@@ -22,17 +23,22 @@ class Chunk:
 
     def __init__(self, state: Tensor | None, log_decay: Tensor, gentle: bool) -> None:
         self.state, self.gentle = state, gentle
-        self.since_start = log_decay.cumsum(-2)
+        self.since_start = G = log_decay.cumsum(-2)
+        self.from_start = G.exp()
+        if G.shape[-1] == 1:
+            # Differences are masked before exp: exp(sum) * exp(-sum) overflows within one chunk.
+            self.between = (G - G.mT).tril().exp().tril()
+        elif not gentle:
+            self.blocks = _blocks(G)
 
     def scores(self, q: Tensor, k: Tensor) -> Tensor:
         """[t, s] = q_t . (k_s as decayed by time t), for s <= t."""
         if self.since_start.shape[-1] == 1:
-            return (q @ k.mT) * self._between
+            return (q @ k.mT) * self.between
         if self.gentle:
-            return ((q * self._from_start) @ (k / self._from_start).mT).tril()
+            return ((q * self.from_start) @ (k / self.from_start).mT).tril()
         (nearest, pairs), *larger = (
-            ((q * to_query) @ (k * from_key).mT, pairs)
-            for to_query, from_key, pairs in self._blocks
+            ((q * to_query) @ (k * from_key).mT, pairs) for to_query, from_key, pairs in self.blocks
         )
         scores = nearest.where(pairs, 0)  # only these can be infinite outside their blocks
         for products, pairs in larger:
@@ -42,52 +48,42 @@ class Chunk:
     def read(self, q: Tensor, scores: Tensor, v: Tensor) -> Tensor:
         """S_t^T q_t: what this chunk wrote, and what is left of the earlier ones."""
         inside = scores @ v
-        return inside if self.state is None else inside + (q * self._from_start) @ self.state
+        return inside if self.state is None else inside + (q * self.from_start) @ self.state
 
     def correct(self, probe: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """u_t = v_t - S^T probe_t, where S already holds k_s u_s^T for every earlier s."""
         if self.state is not None:
-            v = v - (probe * self._from_start) @ self.state
+            v = v - (probe * self.from_start) @ self.state
         return _Solve.apply(self.scores(probe, k), v)
 
     def advance(self, writes: Writes) -> Tensor:
         """The state at the chunk's end, after each pair (k, v) has written its k_s v_s^T."""
         to_end = (self.since_start[..., -1:, :] - self.since_start).exp()
         written = reduce(torch.add, [(k * to_end).mT @ v for k, v in writes])
-        kept = self._from_start[..., -1:, :].mT
+        kept = self.from_start[..., -1:, :].mT
         return written if self.state is None else written.addcmul(kept, self.state)
 
-    @cached_property
-    def _from_start(self) -> Tensor:
-        return self.since_start.exp()
 
-    @cached_property
-    def _between(self) -> Tensor:
-        # Differences are masked before exp: exp(sum) * exp(-sum) overflows within one chunk.
-        return (self.since_start - self.since_start.mT).tril().exp().tril()
+def _blocks(G: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """A decay from s to t is that from s to a block's middle times that from there to t.
 
-    @cached_property
-    def _blocks(self) -> list[tuple[Tensor, Tensor, Tensor]]:
-        """A decay from s to t is that from s to a block's middle times that from there to t.
-
-        In the smallest blocks either factor is safe. Any other pair lies across the middle of
-        exactly one larger block, where neither factor exceeds 1.
-        """
-        G = self.since_start
-        t = torch.arange(G.shape[-2], device=G.device)
-        levels: list[tuple[Tensor, Tensor, Tensor]] = []
-        half = SAFE_HALF
-        while half < len(t) or not levels:
-            block, late = t // (2 * half), t // half % 2 == 1
-            offset = G - G.index_select(-2, (2 * half * block + half - 1).clamp(max=len(t) - 1))
-            together = block[:, None] == block
-            if levels:
-                weight = (offset * (2 * late[:, None] - 1)).exp()
-                levels.append((weight, weight, together & late[:, None] & ~late))
-            else:
-                levels.append((offset.exp(), (-offset).exp(), together.tril()))
-            half *= 2
-        return levels
+    In the smallest blocks either factor is safe. Any other pair lies across the middle of
+    exactly one larger block, where neither factor exceeds 1.
+    """
+    t = torch.arange(G.shape[-2], device=G.device)
+    levels: list[tuple[Tensor, Tensor, Tensor]] = []
+    half = SAFE_HALF
+    while half < len(t) or not levels:
+        block, late = t // (2 * half), t // half % 2 == 1
+        offset = G - G.index_select(-2, (2 * half * block + half - 1).clamp(max=len(t) - 1))
+        together = block[:, None] == block
+        if levels:
+            weight = (offset * (2 * late[:, None] - 1)).exp()
+            levels.append((weight, weight, together & late[:, None] & ~late))
+        else:
+            levels.append((offset.exp(), (-offset).exp(), together.tril()))
+        half *= 2
+    return levels
 
 
 class _Solve(torch.autograd.Function):
@@ -123,18 +119,19 @@ def _unit_triangular_inverse(A: Tensor) -> Tensor:
 
 
 def by_chunks(
-    step: Callable[..., tuple[Tensor, Writes]],
+    step: Callable[..., Step],
     log_decay: Tensor | None,
     *sequences: Tensor,
     gentle: bool = False,
+    solves: bool = False,
 ) -> Tensor:
-    """`step(chunk, *parts)` returns its outputs and what it wrote.
+    """`step(chunk, *parts)` works on one chunk of each sequence.
 
     `gentle` promises that no log decay is below -2, so that dividing by the decay is safe.
     """
     if log_decay is None:
         log_decay = sequences[0].new_zeros(1, sequences[0].shape[1], 1, 1)
-    size = CHUNK if log_decay.shape[-1] == 1 else CHUNK // 2
+    size = CHUNK // 2 if solves or log_decay.shape[-1] > 1 else CHUNK
     parts = (x.transpose(1, 2).split(size, 2) for x in (log_decay.clamp(min=FORGOTTEN), *sequences))
     outputs: list[Tensor] = []
     chunk: Chunk | None = None

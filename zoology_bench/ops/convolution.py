@@ -34,14 +34,35 @@ def long_conv(x: Tensor, kernel: Tensor) -> Tensor:
         by_channel = _Transpose.apply(x.reshape(-1, channels)).view(channels, batch, length)
         y = by_channel @ toeplitz.to(x.dtype)
         return _Transpose.apply(y.view(channels, -1)).view(x.shape)
-    return _fft_conv(x.mT, lags).mT.contiguous()
+    return _fft_conv(x, lags.T)
 
 
 @full_precision
-def _fft_conv(x: Tensor, lags: Tensor) -> Tensor:
-    size = 2 * x.shape[-1]  # any shorter and the end would wrap round into the start
-    spectrum = torch.fft.rfft(x, size) * torch.fft.rfft(lags, size)
-    return torch.fft.irfft(spectrum, size)[..., : x.shape[-1]]
+def _fft_conv(x: Tensor, kernel: Tensor) -> Tensor:
+    return _FFTConv.apply(x, kernel)
+
+
+class _FFTConv(torch.autograd.Function):
+    """Written out because autograd would take a complex transform of twice the size."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, kernel: Tensor) -> Tensor:
+        X, K = _spectrum(x), _spectrum(kernel)
+        ctx.save_for_backward(X, K)
+        return _signal(X * K)
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, Tensor]:
+        (X, K), dY = ctx.saved_tensors, _spectrum(dy)
+        return _signal(dY * K.conj()), _signal(dY.mul_(X.conj()).sum(0))
+
+
+def _spectrum(x: Tensor) -> Tensor:
+    return torch.fft.rfft(x.mT, 2 * x.shape[-2])  # any shorter, and the end would wrap round
+
+
+def _signal(spectrum: Tensor) -> Tensor:
+    return torch.fft.irfft(spectrum)[..., : spectrum.shape[-1] - 1].mT.contiguous()
 
 
 class _ShortConv(torch.autograd.Function):

@@ -31,9 +31,9 @@ def _pays(x: Tensor, weight: Tensor) -> bool:
     return (
         WIDE_CPU
         and x.is_cpu
+        and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
         and x.dtype == weight.dtype == torch.float32
         and x.numel() * len(weight) >= LEAST_PRODUCTS
-        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
     )
 
 

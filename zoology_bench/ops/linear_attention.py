@@ -8,7 +8,7 @@ from torch import Tensor
 
 from zoology_bench.ops import kernels
 from zoology_bench.ops.backend import accelerated
-from zoology_bench.ops.chunks import Chunk, Writes, by_chunks
+from zoology_bench.ops.chunks import Chunk, Step, by_chunks
 from zoology_bench.ops.precision import full_precision
 
 
@@ -19,7 +19,7 @@ def decayed_linear_attention(
 ) -> Tensor:
     """S_t = diag(a_t) S_(t-1) + k_t v_t^T"""
 
-    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Writes]:
+    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor) -> Step:
         return chunk.read(q, chunk.scores(q, k), v), [(k, v)]
 
     return by_chunks(step, log_decay, q, k, v)
@@ -32,11 +32,11 @@ def delta_rule(
 ) -> Tensor:
     """S' = diag(a_t) S_(t-1);  S_t = S' + beta_t k_t (v_t - S'^T k_t)^T"""
 
-    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor, beta: Tensor) -> tuple[Tensor, Writes]:
+    def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor, beta: Tensor) -> Step:
         u = chunk.correct(beta * k, k, beta * v)
         return chunk.read(q, chunk.scores(q, k), u), [(k, u)]
 
-    return by_chunks(step, log_decay, q, k, v, beta)
+    return by_chunks(step, log_decay, q, k, v, beta, solves=True)
 
 
 @accelerated(kernels.RWKV7)
@@ -46,13 +46,11 @@ def generalized_delta_rule(
 ) -> Tensor:
     """S_t = (diag(w_t) - (kappa_t * rate_t) kappa_t^T) S_(t-1) + k_t v_t^T, for log w >= -2"""
 
-    def step(
-        chunk: Chunk, r: Tensor, k: Tensor, v: Tensor, probe: Tensor, eraser: Tensor
-    ) -> tuple[Tensor, Writes]:
+    def step(chunk: Chunk, r: Tensor, k: Tensor, v: Tensor, probe: Tensor, eraser: Tensor) -> Step:
         u = chunk.correct(probe, eraser, -chunk.scores(probe, k).tril(-1) @ v)
         output = chunk.read(r, chunk.scores(r, k), v) + chunk.scores(r, eraser) @ u
         return output, [(k, v), (eraser, u)]
 
     # kappa reads the state before this token's decay, which a chunk has already applied.
     probe = kappa * (-log_w).exp()
-    return by_chunks(step, log_w, r, k, v, probe, kappa * rate, gentle=True)
+    return by_chunks(step, log_w, r, k, v, probe, kappa * rate, gentle=True, solves=True)

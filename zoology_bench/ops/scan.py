@@ -46,7 +46,7 @@ def wkv(v: Tensor, k: Tensor, decay: Tensor, bonus: Tensor) -> Tensor:
 
 
 class _DiagonalScan(torch.autograd.Function):
-    """h_t = a_t * h_(t-1) + b_t along axis 1. Its gradient is the same scan, backwards."""
+    """h_t = a_t * h_(t-1) + b_t along axis 1 of 4. Its gradient is the same scan, backwards."""
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
@@ -64,9 +64,7 @@ class _DiagonalScan(torch.autograd.Function):
         steps = db.unbind(1)[::-1]
         for now, kept, after in zip(steps[1:], a.unbind(1)[::-1], steps, strict=False):
             now.addcmul_(kept, after)
-        da = torch.zeros_like(h)
-        torch.mul(db[:, 1:], h[:, :-1], out=da[:, 1:])
-        return da.sum_to_size(a.shape), db
+        return F.pad(h, (0, 0, 0, 0, 1, -1)).mul_(db).sum_to_size(a.shape), db
 
 
 class _SelectiveScan(torch.autograd.Function):

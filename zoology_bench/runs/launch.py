@@ -1,7 +1,8 @@
 """A sweep's runs, in parallel, through a Hydra launcher. Workers import once and take many runs."""
 
+import gc
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +25,7 @@ from omegaconf import DictConfig
 from zoology_bench.errors import InputError, require
 from zoology_bench.runs.compose import own_hydra
 from zoology_bench.runs.plan import Run
-from zoology_bench.runs.record import RunFolder, write_json
+from zoology_bench.runs.record import Record, RunFolder, write_json
 from zoology_bench.training.machine import accelerator, tune_process
 
 WORKER_BYTES = 2**30  # Python, torch and Lightning, before any model
@@ -43,8 +44,7 @@ class Job:
     def __call__(self, job: DictConfig) -> None:
         tune_process()
         torch.set_num_threads(self.threads)
-        from zoology_bench.runs.execute import execute
-
+        execute = executor()
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()  # if an earlier run broke CUDA, this one is not blamed
         gpu = claim_slot(self.scratch)[0] % self.gpus if self.gpus else None
@@ -52,6 +52,16 @@ class Job:
         busy.touch()
         execute(RunFolder(self.sweep / job.run), gpu=gpu)
         busy.unlink()
+        gc.collect()  # Lightning's objects refer to each other, and hold the model and the data
+
+
+@cache
+def executor() -> Callable[..., Record]:
+    """Imported once in each worker, and then hidden from the garbage collector."""
+    from zoology_bench.runs.execute import execute
+
+    gc.freeze()
+    return execute
 
 
 @cache  # the lock is held for as long as the worker lives

@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 
 from zoology_bench.backbone import Backbone
-from zoology_bench.ops.head import head_loss
+from zoology_bench.ops.backend import current_backend
 from zoology_bench.training.batches import Batch
+from zoology_bench.training.loss import batch_loss, compiled_loss
 from zoology_bench.training.optimizer import Optimizer, clip_gradients
 from zoology_bench.training.recipe import Recipe
 from zoology_bench.training.resume import Progress
@@ -22,6 +23,7 @@ class RecallModule(lightning.LightningModule):
         super().__init__()
         self.model, self.recipe, self.progress = model, recipe, progress
         self.start = progress["step"] if progress else 0
+        self.loss = compiled_loss() if current_backend() == "compiled" else batch_loss
         self.auxiliary: list[Any] = [
             m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
         ]
@@ -34,8 +36,7 @@ class RecallModule(lightning.LightningModule):
         ranks, whole = self.trainer.world_size, batch
         if ranks > 1:  # a rank that is left without rows takes one, which counts for nothing
             batch = whole.rows(slice(min(self.global_rank, len(whole.inputs) - 1), None, ranks))
-        hidden = self.model.hidden(batch.inputs, batch.at).flatten(0, 1)
-        loss = head_loss(hidden.to(self.model.head.dtype), self.model.head, batch.targets.flatten())
+        loss = self.loss(self.model, batch)
         if ranks > 1:  # so that the mean over ranks is the mean over answers
             own, total = ((part.targets >= 0).sum() for part in (batch, whole))
             loss = loss * (self.global_rank < len(whole.inputs)) * ranks * own / total.clamp(min=1)

@@ -33,7 +33,7 @@ class Recipe:
 
     @property
     def validation_interval(self) -> int:
-        return self.valid_every or max(1, min(100, self.steps // 10))
+        return self.valid_every or max(1, min(200, self.steps // 10))
 
     def lr_factor(self, step: int) -> float:
         progress = min(1.0, step / self.steps)

@@ -1,0 +1,22 @@
+"""The default run of six models from start to exit, and attention's time to 0.99 on five seeds."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.timing import command
+from zoology_bench import load_results
+from zoology_bench.cli.terminal import print_table
+
+SIX = ("attention", "base_conv", "hyena", "mamba2", "hybrid", "memory")
+RUNS = [f"model={name}" for name in SIX] + [f"train.stop_at=0.99 seed={n}" for n in range(5)]
+
+
+def main() -> None:
+    rows = []
+    for words in RUNS:
+        with TemporaryDirectory() as scratch:
+            seconds, peak = command("train", *words.split(), f"runs_dir={scratch}")
+            run = load_results(Path(scratch)).iloc[0]
+        rows.append([words, f"{run.test_recall:.4f}", run.outcome, run.steps])
+        rows[-1] += [f"{seconds:.1f}", f"{peak:.0f}"]
+    print_table(["train", "test recall", "outcome", "steps", "seconds", "MB"], rows, "Default runs")

@@ -1,0 +1,24 @@
+"""A batch's loss, as it is and compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import entmax
+import torch
+from torch import Tensor
+
+from zoology_bench.backbone import Backbone
+from zoology_bench.ops.head import head_loss
+from zoology_bench.training.batches import Batch
+
+
+def batch_loss(model: Backbone, batch: Batch) -> Tensor:
+    hidden = model.hidden(batch.inputs, batch.at).flatten(0, 1)
+    return head_loss(hidden.to(model.head.dtype), model.head, batch.targets.flatten())
+
+
+def compiled_loss(**options: Any) -> Callable[[Backbone, Batch], Tensor]:
+    """On a GPU the step becomes one CUDA graph."""
+    torch.compiler.reset()  # after eight models, a sweep's worker would silently stop compiling
+    torch.compiler.allow_in_graph([entmax.sparsemax, entmax.entmax15, entmax.entmax_bisect])
+    return torch.compile(batch_loss, **(options or {"mode": "reduce-overhead"}))

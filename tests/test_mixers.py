@@ -44,9 +44,10 @@ def assert_same(ours, theirs, x):
     torch.testing.assert_close((ours, gradients[0]), (theirs, gradients[1]), atol=2e-4, rtol=1e-3)
 
 
-def test_attention_equals_torchs(x):
-    ours = shaken(mixers.Attention(WIDTH, n_heads=2, positions="none"))
-    theirs = nn.MultiheadAttention(WIDTH, 2, batch_first=True)
+@pytest.mark.parametrize("heads", [1, 2])
+def test_attention_equals_torchs(x, heads):
+    ours = shaken(mixers.Attention(WIDTH, n_heads=heads, positions="none"))
+    theirs = nn.MultiheadAttention(WIDTH, heads, batch_first=True)
     theirs.out_proj = ours.out
     theirs.in_proj_weight.data = torch.cat([w.weight for w in (ours.query, ours.key, ours.value)])
     theirs.in_proj_bias.data = torch.cat([w.bias for w in (ours.query, ours.key, ours.value)])

@@ -19,6 +19,7 @@ COMMANDS = {
     "status": "show how far a sweep has come",
     "report": "tables and figures from the runs in a folder",
     "evaluate": "score a trained run on settings that it never saw",
+    "inspect": "look inside a trained run or a pretrained model: votes, heads, errors",
     "capacity": "measure associative memories without training",
     "upload": "send a sweep's offline runs and its report to W&B",
     "workspace": "create a W&B workspace with the usual panels",

@@ -3,10 +3,11 @@
 o_t = sum over s <= t of softmax_s(q_t . k_s / sqrt(dim)) v_s
 """
 
+import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, NonNegative, Positive, Probability
-from zoology_bench.mixers.layers import Positions, linear, output_linear, split_heads
+from zoology_bench.mixers.layers import Positions, ages, dots, linear, output_linear, split_heads
 from zoology_bench.ops.attention import causal_attention
 from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
@@ -64,3 +65,7 @@ class Attention(nn.Module):
 
     def state_size(self, length: int) -> int:
         return 2 * length * self.key.out_features
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        q, k, _ = self.project(x, at)
+        return dots(q, k).where(ages(at, x.shape[1]) >= 0, -torch.inf).softmax(-1), k

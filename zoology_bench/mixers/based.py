@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import linear, output_linear, split_heads
+from zoology_bench.mixers.layers import ages, dots, linear, output_linear, split_heads
 from zoology_bench.ops.dense import dense
+from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention
 
 
@@ -51,3 +52,8 @@ class Based(nn.Module):
     def state_size(self, length: int) -> int:
         n_heads, dim = self.heads
         return n_heads * self.factors.shape[1] * (dim + 1)
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        q, k, _ = (w(x).unflatten(-1, (self.heads[0], -1)) for w in self.qkv)
+        c = dots(take(q, at), k)
+        return F.normalize((1 + c + c * c / 2) * (ages(at, x.shape[1]) >= 0), 1, -1), k

@@ -4,13 +4,16 @@ g = LayerNorm(x);  x <- x - rate dE/dg
 E = -1/beta sum over heads and t of logsumexp_s(beta Wq g_t . Wk g_s) - |relu(M g)|^2 / 2
 """
 
+from collections.abc import Iterator
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import linear, split_heads
+from zoology_bench.mixers.layers import ages, linear, split_heads
 from zoology_bench.ops.attention import causal_attention
+from zoology_bench.ops.indexing import take
 
 
 class EnergyTransformer(nn.Module):
@@ -64,6 +67,24 @@ class EnergyTransformer(nn.Module):
 
     def state_size(self, length: int) -> int:
         return self.steps * length * self.key.out_features
+
+    def from_memory(self, x: Tensor) -> Tensor:
+        pulls = [self.memories(g).relu() @ self.memories.weight for g in self._path(x)]
+        return self.rate * torch.stack(pulls).sum(0)
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor] | None:
+        """The heads of the first step, then those of the second, and so on."""
+        if not self.causal:
+            return None
+        q, k = (torch.cat(y, 2) for y in zip(*map(self._project, self._path(x)), strict=True))
+        scores = self._scores(take(q, at), k)
+        return scores.where(ages(at, x.shape[1]) >= 0, -torch.inf).softmax(-1), k
+
+    def _path(self, x: Tensor) -> Iterator[Tensor]:
+        """g before each step."""
+        for _ in range(self.steps):
+            yield (g := self.norm(x))
+            x = x + self.rate * self.force(g)
 
     def _project(self, g: Tensor) -> tuple[Tensor, Tensor]:
         return self.query(g).unflatten(-1, self.heads), self.key(g).unflatten(-1, self.heads)

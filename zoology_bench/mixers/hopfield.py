@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive, require
 from zoology_bench.mixers.attention import Attention
+from zoology_bench.mixers.layers import ages
 from zoology_bench.ops.association import Association, Separation, Similarity
 from zoology_bench.ops.attention import causal_attention
 
@@ -57,6 +58,17 @@ class Hopfield(Attention):
         for _ in range(self.steps - 1):
             q = self._read(q, keys, keys, at)
         return self.out(self._read(q, keys, values, at).flatten(2))
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        """Those of the last step."""
+        q, k, _ = self.project(x, at)
+        keys = self._stored(k, 0)
+        for _step in range(self.steps - 1):
+            q = self._read(q, keys, keys, at)
+        gain = 1 if self.log_gain is None else self.log_gain.exp()[:, None, None]
+        visible = ages(at + (self.null is not None), keys.shape[1]) >= 0
+        q, k = q.transpose(1, 2), keys.transpose(1, 2)
+        return self.rule.weights(q, k, self.beta * gain, visible), keys
 
     def _stored(self, x: Tensor, part: int) -> Tensor:
         if self.null is None:

@@ -62,6 +62,16 @@ def lag_features(max_len: int) -> Tensor:
     return torch.stack([torch.linspace(0, 1, max_len), angle.cos(), -angle.sin()], -1)
 
 
+def ages(at: Tensor, length: int) -> Tensor:
+    """(batch, 1, picks, length): how far each token lies behind each position of `at`."""
+    return at[:, None, :, None] - torch.arange(length, device=at.device)
+
+
+def dots(q: Tensor, k: Tensor) -> Tensor:
+    """(batch, heads, queries, keys): q . k / sqrt(dim)"""
+    return torch.einsum("bthd,bshd->bhts", q, k) * q.shape[-1] ** -0.5
+
+
 def through_outer_products(
     q: Tensor, k: Tensor, v: Tensor, head_dim: int, filtered: Callable[[Tensor], Tensor]
 ) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import linear, output_linear
+from zoology_bench.mixers.mlp import StoredRows
 from zoology_bench.mixers.product_key import ProductKeyMemory
 
 
@@ -33,3 +34,7 @@ class MemoryPlus(ProductKeyMemory):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.out(super().forward(x) * F.silu(self.gate(x)))
+
+    def stored_rows(self, x: Tensor) -> StoredRows:
+        slots, values, count = super().stored_rows(x)
+        return slots, F.linear(values * F.silu(self.gate(x))[:, None], self.out.weight), count

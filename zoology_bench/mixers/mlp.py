@@ -1,10 +1,19 @@
 """Dense channel mixers."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Positive
 from zoology_bench.mixers.layers import linear, output_linear
+
+# For each token: its rows (tokens, k), what each adds (tokens, k, width); and how many there are.
+StoredRows = tuple[Tensor, Tensor, int]
+
+
+def hidden_rows(hidden: Tensor, down: nn.Linear) -> StoredRows:
+    rows = torch.arange(down.in_features, device=hidden.device).expand_as(hidden)
+    return rows, hidden[..., None] * down.weight.T, down.in_features
 
 
 class MLP(nn.Module):
@@ -28,6 +37,9 @@ class MLP(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.down(F.gelu(self.up(x)))
 
+    def stored_rows(self, x: Tensor) -> StoredRows:
+        return hidden_rows(F.gelu(self.up(x)), self.down)
+
 
 class SwiGLU(nn.Module):
     """y = W3 (silu(W1 x) * W2 x) (arXiv 2002.05202), by default as large as the MLP."""
@@ -50,6 +62,9 @@ class SwiGLU(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.down(F.silu(self.gate(x)) * self.up(x))
+
+    def stored_rows(self, x: Tensor) -> StoredRows:
+        return hidden_rows(F.silu(self.gate(x)) * self.up(x), self.down)
 
 
 class Identity(nn.Identity):

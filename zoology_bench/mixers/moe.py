@@ -3,12 +3,15 @@
 y = sum over the chosen experts of p_e(x) MLP_e(x)
 """
 
+from collections.abc import Sequence
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, NonNegative, Positive, require
 from zoology_bench.mixers.layers import linear
-from zoology_bench.mixers.mlp import MLP
+from zoology_bench.mixers.mlp import MLP, StoredRows
 
 
 class MoE(nn.Module):
@@ -51,3 +54,15 @@ class MoE(nn.Module):
 
     def auxiliary_loss(self) -> Tensor:
         return self.balance * self.imbalance
+
+    def stored_rows(self, x: Tensor) -> StoredRows:
+        """The experts' rows, one expert after another."""
+        p = self.router(x).softmax(-1)
+        weights, chosen = p.topk(self.top_k)
+        tokens = torch.arange(len(x), device=x.device)[:, None]
+        experts = cast(Sequence[MLP], self.experts)
+        writes = torch.stack([expert.stored_rows(x)[1] for expert in experts], 1)[tokens, chosen]
+        hidden = writes.shape[2]
+        rows = chosen[..., None] * hidden + torch.arange(hidden, device=x.device)
+        writes = writes * weights[..., None, None]
+        return rows.flatten(1), writes.flatten(1, 2), len(experts) * hidden

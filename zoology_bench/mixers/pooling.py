@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Positive
-from zoology_bench.mixers.layers import linear, output_linear
+from zoology_bench.mixers.layers import ages, dots, linear, output_linear
 
 LIMIT = 300  # on a logit, so that float64 holds its exponential
 
@@ -43,3 +43,11 @@ class Pooling(nn.Module):
 
     def state_size(self, length: int) -> int:
         return self.value.out_features + (self.kind != "max")
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor | None] | None:
+        if self.kind == "max":
+            return None
+        k = self.key(x)[:, :, None] if self.kind == "hopfield" else None
+        logits = x.new_zeros(()) if k is None else dots(self.query.T.expand(len(x), 1, 1, -1), k)
+        visible = ages(at, x.shape[1]) >= 0
+        return logits.clamp(-LIMIT, LIMIT).where(visible, -torch.inf).softmax(-1), k

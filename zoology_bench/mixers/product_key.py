@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive, require
 from zoology_bench.mixers.layers import linear
+from zoology_bench.mixers.mlp import StoredRows
 
 
 class ProductKeyMemory(nn.Module):
@@ -57,3 +58,10 @@ class ProductKeyMemory(nn.Module):
 
     def optimizer_settings(self) -> dict[str, dict[str, float]]:
         return {"values": {"lr_scale": self.value_lr_scale, "sparse": True}}
+
+    def stored_rows(self, x: Tensor) -> StoredRows:
+        slots, weights = (part.flatten(1) for part in self.search(x))
+        # A slot that several heads read counts once, with all their weight.
+        same = slots[:, :, None] == slots[:, None, :]
+        weights = (same * weights[:, None]).sum(-1) * ~same.tril(-1).any(-1)
+        return slots, weights[..., None] * self.values[slots], len(self.values)

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, require
+from zoology_bench.mixers.layers import ages, dots
 from zoology_bench.mixers.sliding_window import SlidingWindow
 from zoology_bench.ops.attention import window_attention
 from zoology_bench.ops.dense import dense
@@ -60,3 +61,9 @@ class Scatterbrain(SlidingWindow):
     def state_size(self, length: int) -> int:
         heads, dim = self.heads
         return super().state_size(length) + heads * len(self.directions) * (dim + 1)
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        (q, k, _), age = self.project(x, at), ages(at, x.shape[1])
+        phi_q, phi_k = (self.log_phi(y).double().exp() for y in (q, k))
+        far = torch.einsum("bthf,bshf->bhts", phi_q, phi_k).log().to(q.dtype)
+        return dots(q, k).where(age < self.window, far).where(age >= 0, -torch.inf).softmax(-1), k

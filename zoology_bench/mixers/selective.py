@@ -18,6 +18,8 @@ from zoology_bench.ops.indexing import take
 class RandomSelective(Attention):
     """f is a coin toss, in training and in evaluation."""
 
+    attention_weights = Attention.attention_weights
+
     def __init__(self, d_model: int, *, rate: Probability = 0.5, **settings: Any) -> None:
         super().__init__(d_model, **settings)
         self.rate = rate
@@ -29,6 +31,8 @@ class RandomSelective(Attention):
 
 class ProgrammaticSelective(Attention):
     """f is 1 where the token has occurred before."""
+
+    attention_weights = Attention.attention_weights
 
     def forward(self, x: Tensor, at: Tensor | None = None, *, tokens: Tensor) -> Tensor:  # type: ignore[override]
         repeated = (tokens[:, :, None] == tokens[:, None, :]).tril(-1).any(-1, keepdim=True)
@@ -43,6 +47,8 @@ class LearnedSelective(Attention):
 
     The top is that of the tokens so far: a top over the whole sequence would see the future.
     """
+
+    attention_weights = Attention.attention_weights
 
     def __init__(
         self,

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from zoology_bench.errors import Count
 from zoology_bench.mixers.attention import Attention
+from zoology_bench.mixers.layers import ages, dots
 from zoology_bench.ops.attention import window_attention
 from zoology_bench.ops.indexing import take
 
@@ -21,3 +23,7 @@ class SlidingWindow(Attention):
 
     def state_size(self, length: int) -> int:
         return super().state_size(min(self.window - 1, length))
+
+    def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        (q, k, _), age = self.project(x, at), ages(at, x.shape[1])
+        return dots(q, k).where((age >= 0) & (age < self.window), -torch.inf).softmax(-1), k

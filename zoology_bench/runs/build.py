@@ -12,12 +12,22 @@ from zoology_bench.runs.schema import NO_MIXER, Config
 from zoology_bench.tasks.base import Task
 
 
+def stack(model: Config) -> list[tuple[int, str, str]]:
+    """Each layer's block, its slot in the block, and its mixer's name."""
+    return [
+        (index, slot, name)
+        for index in range(model["n_layers"])
+        for slot in ("sequence", "channel")
+        if (name := model[slot][index % len(model[slot])]) != NO_MIXER
+    ]
+
+
 def build_model(model: Config, task: Task) -> Backbone:
     """Weights come from torch's global generator."""
     width, depth = model["d_model"], model["n_layers"]
     layers = []
     shared: dict[str, Any] = {}
-    for index in range(depth):
+    for index, _, name in stack(model):
         supplied = {
             "d_model": width,
             "max_len": task.seq_len,
@@ -25,14 +35,11 @@ def build_model(model: Config, task: Task) -> Backbone:
             "n_layers": depth,
             "shared": shared,
         }
-        for names in (model["sequence"], model["channel"]):
-            name = names[index % len(names)]
-            if name != NO_MIXER:
-                where = f"model.mixers.{name}"
-                mixer = construct(model["mixers"][name], where, **supplied)
-                require(isinstance(mixer, nn.Module), f"{where} is not a torch.nn.Module.")
-                canon = Canon(width, model["canon_taps"]) if name in model["canon"] else None
-                layers.append(Layer(f"canon+{name}" if canon else name, mixer, width, canon))
+        where = f"model.mixers.{name}"
+        mixer = construct(model["mixers"][name], where, **supplied)
+        require(isinstance(mixer, nn.Module), f"{where} is not a torch.nn.Module.")
+        canon = Canon(width, model["canon_taps"]) if name in model["canon"] else None
+        layers.append(Layer(f"canon+{name}" if canon else name, mixer, width, canon))
     return Backbone(
         layers,
         vocab_size=task.vocab_size,

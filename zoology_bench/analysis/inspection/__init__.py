@@ -1,0 +1,1 @@
+"""Looking inside a trained model. docs/inspect.md defines the measures."""

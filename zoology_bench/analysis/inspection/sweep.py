@@ -1,0 +1,90 @@
+"""The classes of answer across a sweep: seeds pooled, against the setting that it varies."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from zoology_bench.analysis.cells import Cell, estimate, group, make_cells, task_settings, varying
+from zoology_bench.analysis.charts import Chart, Line, Panel
+from zoology_bench.analysis.inspection.findings import Findings, Row, printable
+from zoology_bench.analysis.inspection.run import OWN_HEAD, validation_sample
+from zoology_bench.analysis.inspection.tally import ablations, tally
+from zoology_bench.analysis.inspection.trace import stages
+from zoology_bench.analysis.inspection.votes import CLASSES, CONTEXT, MEMORY
+from zoology_bench.errors import require
+from zoology_bench.runs.evaluate import load_trained
+from zoology_bench.runs.record import Record, RunFolder
+
+SHARES = ("recall", *CLASSES)
+Progress = Callable[[Sequence[Cell]], Iterable[Cell]]
+
+
+def inspect_sweep(
+    root: Path, *, rows: int | None = None, part: str | None = None, progress: Progress = iter
+) -> tuple[Findings, Chart | None]:
+    """Of each cell, the runs at the learning rate that `report` chooses."""
+    folders = [RunFolder(path.parent) for path in sorted(root.glob("*/result.json"))]
+    records = [r | {"folder": f.path} for f in folders if (r := f.kept_result())]
+    found, measured = Findings(printable(root.resolve().name)), []
+    for cell in progress(make_cells(records)):
+        name = {"task": cell.setting, "model": cell.label, "width": cell["d_model"]}
+        finished = [run for run in cell.runs if run["status"] == "finished"]
+        if diverged := len(cell.runs) - len(finished):
+            found.leave_out(f"{diverged} runs of {cell.label} on {cell.setting}", "they diverged")
+        if runs := [row for run in finished if (row := _measure(run, rows, part))]:
+            found.tables["runs"] += [name | run for run in runs]
+            means = {key: fmean(run[key] for run in runs) for key in runs[0] if key != "seed"}
+            found.tables["cells"].append(name | {"seeds": len(runs)} | means)
+            measured.append((cell, runs))
+        elif finished:
+            found.leave_out(f"{cell.label} on {cell.setting}", OWN_HEAD)
+    require(bool(measured), f"{root} has no finished run whose logits can be split into votes.")
+    found.facts = {"runs": str(len(found.tables["runs"])), "answers": printable(part or "all")}
+    if not (chart := _chart(measured, part)):
+        found.leave_out("The figure", "it needs one task, with at most one setting varied")
+    return found, chart
+
+
+def _measure(run: Record, rows: int | None, part: str | None) -> Row | None:
+    trained = load_trained(RunFolder(run["folder"]))
+    if trained.model.before_head is not None:
+        return None
+    layers, sample = (
+        stages(trained.model, trained.config["model"]),
+        validation_sample(trained, rows, part),
+    )
+    count = tally(trained.model, layers, sample)
+    classes = count.by_class()
+    row = {"seed": run["seed"], "recall": sum(c["right"] for c in classes) / len(count.due)}
+    row |= {c["class"]: c["share"] for c in classes}
+    row |= {f"{s}'s lead": float(count.lead_of(s).mean()) for s in (CONTEXT, MEMORY)}
+    for ablation in ablations(trained.model, layers, sample, count):
+        row[f"recall, {ablation['without']} silenced"] = ablation["recall, layers silenced"]
+    return row
+
+
+def _chart(measured: Sequence[tuple[Cell, list[Row]]], part: str | None) -> Chart | None:
+    """A panel per class. Along x goes the task's setting that varies, or else the width."""
+    keys = varying([dict(task_settings(cell.runs[0])) for cell, _ in measured]) or ["d_model"]
+    if len(keys) > 1 or "task" in keys:
+        return None
+    (key,) = keys
+    values = sorted({cell[key] for cell, _ in measured}, key=lambda x: (type(x).__name__, x))
+    lines = group(measured, lambda pair: pair[0].label).values()
+    if any(len({cell[key] for cell, _ in line}) < len(line) for line in lines):
+        return None  # the width varies too
+    panels = [
+        Panel(
+            share.capitalize(),
+            [
+                Line(
+                    line[0][0],
+                    {values.index(c[key]): estimate([r[share] for r in runs]) for c, runs in line},
+                )
+                for line in lines
+            ],
+            names=[*map(str, values)],
+        )
+        for share in SHARES
+    ]
+    return Chart("classes", key, f"Share of {part or 'answers'}", panels, log_x=False)

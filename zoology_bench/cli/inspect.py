@@ -1,0 +1,132 @@
+"""Look inside a trained run, the runs of a sweep, or a pretrained model.
+
+  inspect runs/default/attention-mqar-0123456789ab
+  inspect runs/fact_collision --part context/contradicts
+  inspect distilbert/distilgpt2 --prompt "The capital of Australia is" --candidates Sydney Canberra
+
+It prints a summary, and writes inspect.json and index.html to RUN/inspect/.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from zoology_bench.errors import at_least, require
+
+if TYPE_CHECKING:
+    from zoology_bench.analysis.charts import Chart
+    from zoology_bench.analysis.inspection.findings import Findings
+
+FOLDER = "inspect"
+MAX_CANDIDATES = 100
+PAGE_ONLY = ("layer_votes", "rows", "distance")
+MAX_LINES = 24  # a longer table is left to the page, except a sweep's
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "target", metavar="RUN", help="a run's folder, a sweep's, or a model's folder or Hub name"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where to write instead")
+    runs = parser.add_argument_group("runs")
+    runs.add_argument(
+        "--rows", type=int, help="how many validation rows; by default, what is quick"
+    )
+    runs.add_argument("--part", help="only the answers in one part, such as context/contradicts")
+    runs.add_argument("--row", type=int, help="the example to show; by default, the first error")
+    runs.add_argument("--position", type=int, help="which answer of that row; both count from 1")
+    models = parser.add_argument_group("pretrained models")
+    models.add_argument("--prompt", help="the text to read")
+    models.add_argument(
+        "--candidates", nargs="+", metavar="WORD", help="words that may follow; +ing has no space"
+    )
+    models.add_argument("--top", type=int, help="how many of the likeliest tokens (5)")
+
+
+def run(args: Namespace) -> int:
+    counts = {f"--{key}": getattr(args, key) for key in ("rows", "row", "position", "top")}
+    at_least(1, **{key: count for key, count in counts.items() if count is not None})
+    require(args.position is None or args.row is not None, "--position needs --row.")
+    from zoology_bench.analysis.inspection.output import write_findings
+    from zoology_bench.cli.terminal import console
+    from zoology_bench.training.machine import tune_process
+
+    tune_process()
+    found, chart, out = _runs(args) if args.prompt is None else _pretrained(args)
+    _summarise(found)
+    console.print(f"\nPage: {write_findings(found, args.out or out, chart)}")
+    return 0
+
+
+def _refuse(args: Namespace, options: str, why: str) -> None:
+    for option in options.split():
+        require(getattr(args, option) is None, f"--{option} {why}.")
+
+
+def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
+    from zoology_bench.analysis.inspection.run import inspect_run
+    from zoology_bench.analysis.inspection.sweep import inspect_sweep
+    from zoology_bench.cli.terminal import progress_bar
+    from zoology_bench.runs.evaluate import load_trained
+    from zoology_bench.runs.pretrained import CONFIG
+    from zoology_bench.runs.record import RunFolder
+
+    path, scope = Path(args.target).expanduser(), {"rows": args.rows, "part": args.part}
+    _refuse(args, "candidates top", "needs a pretrained model and --prompt")
+    require(path.is_dir(), f"{path} is not a folder. A pretrained model needs --prompt.")
+    require(not (path / CONFIG).is_file(), f"{path} is a pretrained model: give it a --prompt.")
+    if not any(path.glob("*/result.json")):
+        trained = load_trained(RunFolder(path))
+        return (
+            inspect_run(trained, row=args.row, position=args.position, **scope),
+            None,
+            path / FOLDER,
+        )
+    _refuse(args, "row", f"needs one run, and {path} is a sweep")
+    with progress_bar(transient=True) as bar:
+        cells = bar.add_task("inspecting", note="")
+        found, chart = inspect_sweep(path, progress=lambda x: bar.track(x, task_id=cells), **scope)
+    return found, chart, path / FOLDER
+
+
+def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
+    from zoology_bench.analysis.inspection.prompt import inspect_prompt
+    from zoology_bench.runs.fingerprint import digest
+    from zoology_bench.runs.pretrained import load_pretrained, quiet
+    from zoology_bench.runs.record import RunFolder
+
+    path, words, top = Path(args.target).expanduser(), args.candidates or [], args.top or 5
+    require(
+        not RunFolder(path).config.exists(),
+        f"--prompt is for a pretrained model, and {path} is a run.",
+    )
+    _refuse(args, "rows row part", "is for runs, and does not go with --prompt")
+    if len(words) > 1:
+        _refuse(args, "top", "does not go with several --candidates")
+    require(max(len(words), top) <= MAX_CANDIDATES, f"At most {MAX_CANDIDATES} candidates fit.")
+    require(bool(args.prompt), "The prompt is empty.")
+    model, tokenizer = load_pretrained(args.target, attn_implementation="eager")
+    with quiet():
+        found = inspect_prompt(args.target, model, tokenizer, args.prompt, words, top)
+    name = f"{path.resolve().name}-{digest([args.target, args.prompt, words, top])}"
+    return found, None, Path("runs", FOLDER, name)
+
+
+def _summarise(found: "Findings") -> None:
+    from zoology_bench.analysis.inspection.findings import printable
+    from zoology_bench.analysis.inspection.wording import TABLES, as_words
+    from zoology_bench.cli.terminal import console, print_facts, print_table
+
+    print_facts(found.facts)
+    for example in found.examples[:1]:
+        console.print(f"\n{example['title']}", style="bold")
+        console.print(example["text"])
+        print_table(*as_words(example["candidates"]))
+    for name, (title, _) in TABLES.items():
+        rows = found.tables.get(name)
+        if rows and name not in PAGE_ONLY and (len(rows) <= MAX_LINES or name == "cells"):
+            print_table(*as_words(rows), title=title)
+    for title, lines in {"Notes": found.notes, "Left out": found.left_out}.items():
+        if lines:
+            console.print(f"\n{title}", style="bold")
+            console.print("\n".join(f"  {printable(line)}" for line in lines))

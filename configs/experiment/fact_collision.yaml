@@ -1,6 +1,6 @@
 # The less often training contradicts a stored fact, the louder it is. To see who wins:
 #   zoology-bench inspect runs/fact_collision --part context/contradicts
-description: When does a stored fact outvote the context? About 4 minutes on 2 cores
+description: When does a stored fact outvote the context? A few minutes on 2 cores
 defaults:
   - override /task: fact_collision
 task:

@@ -53,8 +53,9 @@ def run(args: Namespace) -> int:
 
     tune_process()
     found, chart, out = _runs(args) if args.prompt is None else _pretrained(args)
+    page = write_findings(found, args.out or out, chart)
     _summarise(found)
-    console.print(f"\nPage: {write_findings(found, args.out or out, chart)}")
+    console.print(f"\nPage: {page}")
     return 0
 
 
@@ -105,6 +106,8 @@ def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
         _refuse(args, "top", "does not go with several --candidates")
     require(max(len(words), top) <= MAX_CANDIDATES, f"At most {MAX_CANDIDATES} candidates fit.")
     require(bool(args.prompt), "The prompt is empty.")
+    text = "".join([args.prompt, *words])
+    require(text.encode(errors="ignore").decode() == text, "The text is not valid UTF-8.")
     model, tokenizer = load_pretrained(args.target, attn_implementation="eager")
     with quiet():
         found = inspect_prompt(args.target, model, tokenizer, args.prompt, words, top)
@@ -124,7 +127,7 @@ def _summarise(found: "Findings") -> None:
         print_table(*as_words(example["candidates"]))
     for name, (title, _) in TABLES.items():
         rows = found.tables.get(name)
-        if rows and name not in PAGE_ONLY and (len(rows) <= MAX_LINES or name == "cells"):
+        if rows and name not in PAGE_ONLY and (len(rows) <= MAX_LINES or name.startswith("cell")):
             print_table(*as_words(rows), title=title)
     for title, lines in {"Notes": found.notes, "Left out": found.left_out}.items():
         if lines:

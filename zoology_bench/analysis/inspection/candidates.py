@@ -60,3 +60,13 @@ def named(model: Any, tokenizer: Any, prompt: str, words: Sequence[str]) -> list
         steps = output.logits[0, -len(tokens) :].double().softmax(-1)[range(len(tokens)), tokens]
         found[tokens[0]] = Candidate(name, tokens, float(steps.prod()))
     return [*found.values()]
+
+
+def with_rivals(tokenizer: Any, given: list[Candidate], tokens: Sequence[int]) -> list[Candidate]:
+    found = list(given)
+    for token in tokens:
+        name = spelled(tokenizer, [token])
+        if all(token != other.tokens[0] for other in found):
+            taken = any(name == other.name for other in found)  # as pieces of one character do
+            found.append(Candidate(f"{name} #{token}" if taken else name, [token]))
+    return found

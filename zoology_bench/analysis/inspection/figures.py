@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from zoology_bench.analysis import drawing
+from zoology_bench.analysis.charts import Chart
 from zoology_bench.analysis.inspection.findings import Findings, Map, Row
 from zoology_bench.analysis.inspection.votes import BIAS, CONTEXT, MEMORY, OWN
 from zoology_bench.analysis.palette import FAMILIES
@@ -19,8 +21,13 @@ SCORES = ("entropy", "separation", "previous token", "induction", "first token",
 LABELS, LETTERS = 32, 24  # along an axis, and in one of them
 
 
-def figures(found: Findings) -> Iterator[tuple[str, Figure]]:
+def figures(found: Findings, chart: Chart | None) -> Iterator[tuple[str, Figure]]:
     tables = found.tables
+    if chart:
+        figure = drawing.draw(chart, [*chart.panels])
+        for axes in figure.axes:
+            axes.set_xlabel(chart.x_label)
+        yield "cells", figure
     if found.examples:
         yield "example", _candidates(found.examples[0]["candidates"])
     if rows := tables.get("layers"):

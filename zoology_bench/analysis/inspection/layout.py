@@ -67,7 +67,7 @@ def refusal(model: Any, why: str) -> InputError:
 def find_layout(model: Any) -> Layout:
     body, head = model.get_decoder(), model.get_output_embeddings()
     children = dict(body.named_children())
-    blocks = max(
+    blocks: Any = max(
         (c for c in children.values() if isinstance(c, nn.ModuleList)), key=len, default=[]
     )
     writers = [

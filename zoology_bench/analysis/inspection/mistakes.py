@@ -77,7 +77,7 @@ def binned(columns: Slice) -> list[Row]:
 
 def auroc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance that a positive outscores a negative, with ties halved. NaN scores are skipped."""
-    known = ~np.isnan(scores)
+    scores, known = scores.round(5), ~np.isnan(scores)  # rounding errors must not break ties
     ones, others = scores[known & positive], scores[known & ~positive]
     if min(len(ones), len(others)) < FEWEST:
         return math.nan

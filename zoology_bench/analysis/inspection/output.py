@@ -19,6 +19,7 @@ from zoology_bench.analysis.results import PAGE
 from zoology_bench.runs.record import FORMAT, atomic, write_json
 
 JSON = "inspect.json"
+CHART_FILES = ("classes.png", "classes.pdf")
 
 
 def write_findings(found: Findings, out: Path, chart: Chart | None = None) -> Path:
@@ -27,16 +28,16 @@ def write_findings(found: Findings, out: Path, chart: Chart | None = None) -> Pa
     record = vars(found) | {"tables": tables, "maps": [*map(asdict, found.maps)]}
     write_json(out / JSON, {"format": FORMAT} | _with_nulls(record))
     pngs = {}
+    for path in (out / name for name in CHART_FILES if "cells" in tables):
+        path.unlink(missing_ok=True)
     with mpl.rc_context(drawing.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        for name, figure in figures(found):
+        for name, figure in figures(found, chart):
             figure.savefig(png := io.BytesIO(), format="png")
             pngs[name] = png.getvalue()
-    for suffix in ("png", "pdf") if "cells" in tables else ():
-        (out / f"classes.{suffix}").unlink(missing_ok=True)
-    if chart:
-        drawing.save(chart, [*chart.panels], out)
-        pngs["cells"] = (out / f"{chart.name}.png").read_bytes()
+            if name == "cells":
+                (out / CHART_FILES[0]).write_bytes(pngs[name])
+                figure.savefig(out / CHART_FILES[1], metadata={"CreationDate": None})
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(drawing.__package__, "."), autoescape=True
     )

@@ -16,6 +16,7 @@ from zoology_bench.analysis.inspection.candidates import (
     position_limit,
     require_length,
     spelled,
+    with_rivals,
 )
 from zoology_bench.analysis.inspection.findings import Findings, Row, printable
 from zoology_bench.analysis.inspection.layout import Layout, Writer, find_layout, first, refusal
@@ -73,19 +74,16 @@ def inspect_prompt(
         )
 
     likeliest = seen.logits[0].topk(min(top, seen.logits.shape[1])).indices.tolist()
-    candidates = named(model, tokenizer, prompt, words) if words else []
-    candidates += [
-        Candidate(spelled(tokenizer, [token]), [token])
-        for token in (likeliest if len(words) < 2 else [])  # a lone one needs rivals
-        if token not in [candidate.tokens[0] for candidate in candidates]
-    ]
+    candidates = named(model, tokenizer, prompt, words)
+    among = len(candidates) > 1
+    candidates = candidates if among else with_rivals(tokenizer, candidates, likeliest)
     found = Findings(printable(name))
     found.facts = {
         "model": f"{found.title} ({type(model).__name__})",
         "prompt": f"{len(ids):,} tokens; the likeliest next is {spelled(tokenizer, likeliest[:1])}",
         "check": f"the votes add up to the logits, within {error:.0e} of the largest",
     }
-    _votes(found, prompt, votes, candidates, among=len(words) > 1)
+    _votes(found, prompt, votes, candidates, among=among)
     found.tables["silenced"] = _ablations(model, layout, seen, votes, candidates)
     _heads(found, model, tokenizer, layout, seen)
     names = ["embedding", *(f"block {index + 1}" for index in range(len(layout.blocks)))]
@@ -121,7 +119,7 @@ def read(model: Any, layout: Layout, ids: Sequence[int]) -> Reading:
             hooks.enter_context(writer.module.register_forward_hook(partial(write, writer)))
         output = model(seen.tokens, use_cache=True, logits_to_keep=1)
     seen.logits = output.logits[:, -1]
-    cached = getattr(output.get("past_key_values"), "layers", None)
+    cached = getattr(output.get("past_key_values"), "layers", [])
     for writer in (writer for writer in layout.writers if cached and writer.name in seen.weights):
         keys = cached[writer.block].keys
         if keys.shape[2] == len(ids):  # a sliding window keeps fewer
@@ -151,8 +149,8 @@ def _votes(
         {"title": title, "class": kind, "text": printable(prompt), "candidates": rows}
     ]
     for part in votes.parts:
-        cast = (votes.centred_head[tokens] @ part.vectors[0]).tolist()
-        row = {"layer": part.name, "source": part.source} | dict(zip(names, cast, strict=True))
+        own = (votes.centred_head[tokens] @ part.vectors[0]).tolist()
+        row = {"layer": part.name, "source": part.source} | dict(zip(names, own, strict=True))
         found.tables["layer_votes"].append(row)
 
 
@@ -176,7 +174,7 @@ def _ablations(
 def _heads(found: Findings, model: Any, tokenizer: Any, layout: Layout, seen: Reading) -> None:
     if not seen.weights:
         return found.leave_out("Heads", "the model gives no attention weights")
-    ordinary = torch.tensor(ordinary_ids(tokenizer))
+    ordinary = torch.tensor([i for i in ordinary_ids(tokenizer) if i < layout.head.out_features])
     order = torch.randperm(len(ordinary), generator=torch.Generator().manual_seed(0))
     once = ordinary[order[: min(REPEATED, (position_limit(model) or 2 * REPEATED) // 2)]].tolist()
     twice = read(model, layout, once * 2)

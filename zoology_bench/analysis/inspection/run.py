@@ -1,6 +1,7 @@
 """Everything that `inspect` finds in a trained run."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -54,6 +55,8 @@ def inspect_run(
         f"in {len(sample.examples.inputs):,} validation rows",
         "example": _place(sample, chosen),
     }
+    if answers < sample.available:
+        found.notes.append(f"The answers are a random choice of those rows' {sample.available:,}.")
     count = None
     if model.before_head is None:
         count = tally(model, layers, sample)
@@ -67,7 +70,8 @@ def inspect_run(
     inputs = row_inputs(model, layers, sample, at_row)
     words = [*map(spell, sample.examples.inputs[at_row, : at + 1].tolist())]
     _heads(found, layers, seen, inputs, words)
-    _memories(found, layers, seen, [x[at] for x in inputs], _reader(count, chosen), spell)
+    votes = partial(count.votes_of, chosen) if count else None
+    _memories(found, layers, seen, [x[at] for x in inputs], votes, spell)
     found.tables["mixing"] = seen.mixing
     mistakes.describe_mistakes(found, trained, sample, whole=part is None)
     if count:
@@ -136,11 +140,6 @@ def _heads(
     found.maps = heads.maps(weights, seen.heads, words) if weights else []
     if without := [s.name for s in layers if s.source == CONTEXT and s.name not in weights]:
         found.leave_out(f"Heads of {', '.join(without)}", "the mixer gives no attention weights")
-
-
-def _reader(count: Tally | None, answer: int) -> Callable[[Tensor], Tensor] | None:
-    """From a vector in the residual stream, straight to its votes at that answer."""
-    return count and (lambda write: count.votes.centred_head @ count.final(answer)(write))
 
 
 def _memories(

@@ -14,8 +14,9 @@ from zoology_bench.tasks.base import IGNORE, Examples, Role
 from zoology_bench.training.scoring import BATCH_TOKENS
 
 MAX_TOKENS, MAX_ANSWERS = 2**16, 2**14
-# Products of the tokens with the parameters, and of the answers with what is kept or scored.
-MAX_WORK, MAX_KEPT, MAX_LOGITS = 2**36, 2**26, 2**27
+# Products of the tokens with the parameters, and of the answers with the stream's parts, the
+# vocabulary and the length.
+MAX_WORK, MAX_KEPT, MAX_LOGITS, MAX_WEIGHTS = 2**36, 2**26, 2**27, 2**25
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Batch:
 class Sample:
     examples: Examples
     device: torch.device
+    available: int  # answers, before they were thinned
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -76,7 +78,8 @@ class Sample:
 
 
 def affordable_rows(model: Backbone, length: int) -> int:
-    return max(1, min(MAX_TOKENS, MAX_WORK // model.count_parameters()[1]) // length)
+    tokens = min(MAX_TOKENS, max(BATCH_TOKENS, MAX_WORK // model.count_parameters()[1]))
+    return max(1, tokens // length)
 
 
 def choose(model: Backbone, valid: Examples, rows: int | None, part: str | None) -> Sample:
@@ -94,8 +97,17 @@ def choose(model: Backbone, valid: Examples, rows: int | None, part: str | None)
         scored &= examples.slices[known[part][0]] == known[part][1]
     require(scored.any(), f"The first {len(scored)} validation rows have no answer to inspect.")
     vocabulary, width = model.head.shape
-    most = min(MAX_ANSWERS, MAX_LOGITS // vocabulary, MAX_KEPT // (width * (len(model.layers) + 3)))
+    most = min(
+        MAX_ANSWERS,
+        MAX_KEPT // (width * (len(model.layers) + 3)),
+        MAX_LOGITS // vocabulary,
+        MAX_WEIGHTS // scored.shape[1],
+    )
     kept = np.zeros_like(scored)
     kept.flat[np.random.default_rng(0).permutation(np.flatnonzero(scored))[: max(1, most)]] = True
     targets = np.where(kept, examples.targets, IGNORE)
-    return Sample(replace(examples, targets=targets, probes={}, weights=None), model.head.device)
+    return Sample(
+        replace(examples, targets=targets, probes={}, weights=None),
+        model.head.device,
+        int(scored.sum()),
+    )

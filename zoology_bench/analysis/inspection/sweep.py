@@ -10,12 +10,13 @@ from zoology_bench.analysis.inspection.findings import Findings, Row, printable
 from zoology_bench.analysis.inspection.run import OWN_HEAD, validation_sample
 from zoology_bench.analysis.inspection.tally import ablations, tally
 from zoology_bench.analysis.inspection.trace import stages
-from zoology_bench.analysis.inspection.votes import CLASSES, CONTEXT, MEMORY
+from zoology_bench.analysis.inspection.votes import CLASSES, COLLISION, CONTEXT, MEMORY
 from zoology_bench.errors import require
 from zoology_bench.runs.evaluate import load_trained
 from zoology_bench.runs.record import Record, RunFolder
 
-SHARES = ("recall", *CLASSES)
+OUTVOTED = "memory outvotes a right context"
+PANELS = ("recall", *CLASSES[:-1], OUTVOTED)
 Progress = Callable[[Sequence[Cell]], Iterable[Cell]]
 
 
@@ -34,7 +35,9 @@ def inspect_sweep(
         if runs := [row for run in finished if (row := _measure(run, rows, part))]:
             found.tables["runs"] += [name | run for run in runs]
             means = {key: fmean(run[key] for run in runs) for key in runs[0] if key != "seed"}
-            found.tables["cells"].append(name | {"seeds": len(runs)} | means)
+            shares = {key: means.pop(key) for key in ("recall", *CLASSES)}
+            found.tables["cells"].append(name | {"seeds": len(runs)} | shares)
+            found.tables["cell_votes"].append(name | means)
             measured.append((cell, runs))
         elif finished:
             found.leave_out(f"{cell.label} on {cell.setting}", OWN_HEAD)
@@ -57,6 +60,7 @@ def _measure(run: Record, rows: int | None, part: str | None) -> Row | None:
     classes = count.by_class()
     row = {"seed": run["seed"], "recall": sum(c["right"] for c in classes) / len(count.due)}
     row |= {c["class"]: c["share"] for c in classes}
+    row[OUTVOTED] = classes[CLASSES.index(COLLISION)]["context was right"] / len(count.due)
     row |= {f"{s}'s lead": float(count.lead_of(s).mean()) for s in (CONTEXT, MEMORY)}
     for ablation in ablations(trained.model, layers, sample, count):
         row[f"recall, {ablation['without']} silenced"] = ablation["recall, layers silenced"]
@@ -85,6 +89,6 @@ def _chart(measured: Sequence[tuple[Cell, list[Row]]], part: str | None) -> Char
             ],
             names=[*map(str, values)],
         )
-        for share in SHARES
+        for share in PANELS
     ]
     return Chart("classes", key, f"Share of {part or 'answers'}", panels, log_x=False)

@@ -16,9 +16,11 @@ from zoology_bench.analysis.inspection.votes import (
     MEMORY,
     SOURCES,
     TOLERANCE,
+    Norm,
     Part,
     Votes,
     classify,
+    favourite,
     total,
 )
 from zoology_bench.backbone import Backbone
@@ -32,11 +34,13 @@ TOP = 3
 @dataclass(frozen=True)
 class Tally:
     votes: Votes
-    final: Callable[[int], Callable[[Tensor], Tensor]]  # the final norm, as it is at an answer
+    norm: Norm
+    whole: Tensor  # the residual stream that the norm reads
     due: Tensor
     given: Tensor
     rivals: Tensor  # the likeliest wrong token
     classes: Tensor
+    context: Tensor  # its favourite
     error: float
 
     @cached_property
@@ -49,8 +53,13 @@ class Tally:
         return [
             {"class": name, "share": _mean(inside)}
             | {"right": int((inside & right).sum()), "wrong": int((inside & ~right).sum())}
+            | {"context was right": int((inside & (self.context == self.due)).sum())}
             for name, inside in members.items()
         ]
+
+    def votes_of(self, answer: int, write: Tensor) -> Tensor:
+        """(vocabulary,): what a vector in the last residual stream adds at that answer."""
+        return self.votes.centred_head @ self.norm.given(self.whole[answer])(write)
 
     def lead_of(self, source: str) -> Tensor:
         return self.leads[:, [part.source == source for part in self.votes.parts]].sum(1)
@@ -92,28 +101,19 @@ def tally(model: Backbone, layers: Sequence[Stage], sample: Sample) -> Tally:
         states.append(batch.pick(seen.hidden))
     parts = [_joined(pieces) for pieces in zip(*batches, strict=True)]
     norm, whole, hidden = as_norm(model.norm), total(parts), torch.cat(states)
-    votes = Votes(norm.split(parts), model.head)
+    votes = Votes(norm.split(parts), model.head.detach())
     columns, errors = [], []
     for block in votes.blocks():
         logits = hidden[block] @ model.head.T
         errors.append(votes.error(logits, block))
         rivals = logits.scatter(1, sample.due[block, None], -torch.inf).argmax(1)
-        columns.append((logits.argmax(1), rivals, classify(votes.by_source(block))))
-    require(
-        all(error <= TOLERANCE for error in errors),
-        "The layers' outputs do not add up to the logits: does a mixer change its input in place, "
-        "or give numbers that are not finite?",
-    )
-    given, rivals, classes = map(torch.cat, zip(*columns, strict=True))
-    return Tally(
-        votes,
-        lambda answer: norm.given(whole[answer]),
-        sample.due,
-        given,
-        rivals,
-        classes,
-        max(errors),
-    )
+        cast = votes.by_source(block)
+        context = favourite(cast[:, SOURCES.index(CONTEXT)])
+        columns.append((logits.argmax(1), rivals, classify(cast), context))
+    exact = all(error <= TOLERANCE for error in errors)
+    require(exact, "The votes do not add up to the logits. Are the model's outputs finite?")
+    given, rivals, classes, context = map(torch.cat, zip(*columns, strict=True))
+    return Tally(votes, norm, whole, sample.due, given, rivals, classes, context, max(errors))
 
 
 @torch.no_grad()

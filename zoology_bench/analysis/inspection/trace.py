@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
 from zoology_bench.analysis.inspection.votes import CONTEXT, MEMORY, OWN, Norm, Part
 from zoology_bench.backbone import Backbone, Layer
+from zoology_bench.errors import InputError, one_line
 from zoology_bench.mixers import Identity
 from zoology_bench.runs.build import stack
 from zoology_bench.runs.schema import Config
@@ -28,10 +30,16 @@ class Stage:
         """The mixer's method, unless it was written for another `forward` than the one in use."""
         for kind in type(self.layer.mixer).__mro__:
             if method in vars(kind):
-                return getattr(self.layer.mixer, method)
+                return partial(self._call, method)
             if "forward" in vars(kind):
                 break
         return None
+
+    def _call(self, method: str, *inputs: Tensor) -> Any:
+        try:
+            return getattr(self.layer.mixer, method)(*inputs)
+        except Exception as error:
+            raise InputError(f"Layer {self.name}: {method} fails ({one_line(error)}).") from error
 
     def input(self, stream: Tensor) -> Tensor:
         x = self.layer.norm(stream)

@@ -10,8 +10,10 @@ LEAD = "the vote for the right token less that for the likeliest wrong one"
 TABLES = {
     "cells": (
         "Who decides",
-        f"Means over seeds, at the learning rate chosen on validation. A lead is {LEAD}.",
+        "Shares of the answers: means over seeds, at the learning rate chosen on validation. "
+        "Bars are 95% Student intervals.",
     ),
+    "cell_votes": ("Leads and ablations", f"A lead is the mean of {LEAD}, in logits."),
     "classes": (
         "Who decides",
         "A source backs an answer if its vote alone makes that token at least twice as likely as "

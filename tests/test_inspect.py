@@ -1,12 +1,13 @@
 """`inspect` on our own models: as a library on untrained ones, and as a command."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from conftest import MODELS, TASKS, TINY, results, write
+from conftest import BRIEF, MODELS, TASKS, TINY, results
 from torch import nn
 
 from zoology_bench.analysis.inspection import sample as sampling
@@ -219,9 +220,9 @@ def test_a_users_mixer_needs_no_protocol_and_a_broken_one_is_named(cli, user_mix
 
 
 def test_a_sweep_pools_seeds_on_one_part(cli):
-    write("experiments/loud.yaml", "grid: {task.contradicts: [0.0, 0.2], seed: [0, 1]}")
-    words = [word for word in TINY if not word.startswith(("task.seq_len", "task.num_pairs"))]
-    cli("train", "--config-dir", ".", "experiment=loud", "task=fact_collision", *words, "--workers", 1)
+    for seed, share in product([0, 1], [0.0, 0.2]):
+        settings = f"seed={seed}", f"task.contradicts={share}", "sweep=loud"
+        cli("train", *BRIEF, "task=fact_collision", "task.vocab_size=20", *settings)
     assert cli("inspect", "runs/loud", "--part", "context/silent").code == 0
     tables = json.loads(Path("runs/loud/inspect/inspect.json").read_text())["tables"]
     curves = [

@@ -83,7 +83,9 @@ def test_a_word_of_two_tokens(tokenizer):
     model = tiny("gpt2")
     found = inspect_prompt("", model, tokenizer, PROMPT, ["mats", "dog", "+s"])
     mats, dog, ending = found.examples[0]["candidates"]
-    first, second = (logits(model, tokenizer, PROMPT + end).softmax(0).tolist() for end in ("", " mat"))
+    first, second = (
+        logits(model, tokenizer, PROMPT + end).softmax(0).tolist() for end in ("", " mat")
+    )
     assert (mats["candidate"], ending["candidate"]) == ("'mat' + '##s'", "'##s'")
     assert mats["probability"] == pytest.approx(first[6], rel=1e-4)
     assert mats["whole probability"] == pytest.approx(first[6] * second[7], rel=1e-4)

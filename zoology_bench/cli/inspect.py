@@ -117,6 +117,7 @@ def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
 
 def _summarise(found: "Findings") -> None:
     from zoology_bench.analysis.inspection.findings import printable
+    from zoology_bench.analysis.inspection.heads import notable
     from zoology_bench.analysis.inspection.wording import TABLES, as_words
     from zoology_bench.cli.terminal import console, print_facts, print_table
 
@@ -126,7 +127,9 @@ def _summarise(found: "Findings") -> None:
         console.print(example["text"])
         print_table(*as_words(example["candidates"]))
     for name, (title, _) in TABLES.items():
-        rows = found.tables.get(name)
+        rows = found.tables.get(name, [])
+        if name == "heads" and len(rows) > MAX_LINES:
+            title, rows = f"Notable heads, of {len(rows)}", notable(rows)
         if rows and name not in PAGE_ONLY and (len(rows) <= MAX_LINES or name.startswith("cell")):
             print_table(*as_words(rows), title=title)
     for title, lines in {"Notes": found.notes, "Left out": found.left_out}.items():

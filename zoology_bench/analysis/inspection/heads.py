@@ -88,7 +88,7 @@ def map_queries(position: int) -> Tensor:
 def maps(weights: Mapping[str, Tensor], heads: Sequence[Row], words: Sequence[str]) -> list[Map]:
     """From each layer's weights (heads, queries, keys) for the last queries of `words`."""
     drawn = []
-    for row in _notable(heads):
+    for row in notable(heads):
         grid = weights[row["layer"]][row["head"] - 1]
         labels = list(words) if len(words) <= 64 else [*map(str, range(1, len(words) + 1))]
         keys = ["null"] * (grid.shape[1] - len(words)) + labels
@@ -99,7 +99,7 @@ def maps(weights: Mapping[str, Tensor], heads: Sequence[Row], words: Sequence[st
     return drawn
 
 
-def _notable(heads: Sequence[Row]) -> list[Row]:
+def notable(heads: Sequence[Row]) -> list[Row]:
     """All heads if they are few. Otherwise the highest on each score, in turn."""
     signs = {"induction": 1, "previous token": 1, "first token": 1, "entropy": -1}
     scores = torch.tensor([[sign * row[name] for name, sign in signs.items()] for row in heads])

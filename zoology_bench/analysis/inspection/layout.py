@@ -71,7 +71,7 @@ def find_layout(model: Any) -> Layout:
         (c for c in children.values() if isinstance(c, nn.ModuleList)), key=len, default=[]
     )
     writers = [
-        Writer(f"{index + 1} {name}", WRITERS[name], index, module)
+        Writer(f"{index + 1} {name}", _source(name, module), index, module)
         for index, block in enumerate(blocks)
         for name, module in block.named_children()
         if name in WRITERS
@@ -84,3 +84,8 @@ def find_layout(model: Any) -> Layout:
     gain, bias = getattr(norm, "weight", None), getattr(norm, "bias", None)
     gain, bias = ones if gain is None else gain, 0 * ones if bias is None else bias
     return Layout([*blocks], writers, Norm(gain, bias, eps, isinstance(norm, nn.LayerNorm)), head)
+
+
+def _source(name: str, module: nn.Module) -> str:
+    """Some hybrids call every layer a mixer, their MLPs too."""
+    return MEMORY if type(module).__name__.lower().endswith(("mlp", "moe")) else WRITERS[name]

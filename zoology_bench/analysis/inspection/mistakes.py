@@ -109,8 +109,8 @@ def _other_loads(trained: Trained, like: Examples) -> Iterator[Row]:
     for other in sorted({int(pairs * factor) for factor in LOADS} - {0}):
         try:
             task = build_task(changed_task(trained, {"task.num_pairs": other}))
-            trained.model.require_length(task.seq_len)
         except InputError:  # too many for the row or the vocabulary
             continue
-        examples = _with_load(draw(task, "valid", math.ceil(len(like.inputs) / 4)))
-        yield from binned(score(trained.model, examples).slices["load"])
+        if task.seq_len == trained.task.seq_len:
+            examples = _with_load(draw(task, "valid", math.ceil(len(like.inputs) / 4)))
+            yield from binned(score(trained.model, examples).slices["load"])

@@ -184,8 +184,8 @@ def _heads(found: Findings, model: Any, tokenizer: Any, layout: Layout, seen: Re
     for row in found.tables["heads"]:
         del row["entropy anywhere"]
     found.notes.append(
-        f"Heads are measured on the prompt's last {heads.MAP_QUERIES} tokens at most, and "
-        f"induction on {len(once)} random tokens read twice."
+        f"For the heads, each of the prompt's last {heads.MAP_QUERIES} tokens counts as an answer. "
+        f"Induction is measured on {len(once)} random tokens read twice."
     )
     words = [printable(tokenizer.decode(token)) for token in seen.tokens[0]]
     grids = {layer: weights[0] for layer, weights in seen.weights.items()}

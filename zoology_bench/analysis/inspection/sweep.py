@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
+import torch
+
 from zoology_bench.analysis.cells import Cell, estimate, group, make_cells, task_settings, varying
 from zoology_bench.analysis.charts import Chart, Line, Panel
 from zoology_bench.analysis.inspection.findings import Findings, Row, printable
@@ -48,6 +50,7 @@ def inspect_sweep(
     return found, chart
 
 
+@torch.no_grad()
 def _measure(run: Record, rows: int | None, part: str | None) -> Row | None:
     trained = load_trained(RunFolder(run["folder"]))
     if trained.model.before_head is not None:

@@ -101,7 +101,7 @@ def tally(model: Backbone, layers: Sequence[Stage], sample: Sample) -> Tally:
         states.append(batch.pick(seen.hidden))
     parts = [_joined(pieces) for pieces in zip(*batches, strict=True)]
     norm, whole, hidden = as_norm(model.norm), total(parts), torch.cat(states)
-    votes = Votes(norm.split(parts), model.head.detach())
+    votes = Votes(norm.split(parts), model.head)
     columns, errors = [], []
     for block in votes.blocks():
         logits = hidden[block] @ model.head.T

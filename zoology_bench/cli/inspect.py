@@ -33,7 +33,7 @@ def arguments(parser: ArgumentParser) -> None:
         "--rows", type=int, help="how many validation rows; by default, what is quick"
     )
     runs.add_argument("--part", help="only the answers in one part, such as context/contradicts")
-    runs.add_argument("--row", type=int, help="the example to show; by default, the first error")
+    runs.add_argument("--row", type=int, help="the example to show; by default, an error")
     runs.add_argument("--position", type=int, help="which answer of that row; both count from 1")
     models = parser.add_argument_group("pretrained models")
     models.add_argument("--prompt", help="the text to read")

@@ -35,12 +35,13 @@ def inspect_run(
     row: int | None = None,
     position: int | None = None,
 ) -> Findings:
-    """The example is the first wrong answer, or else the first answer; in `row`, if given."""
+    """The example is a wrong answer if there is one: a row's last, as it has the most to show."""
     model, sample = trained.model, validation_sample(trained, rows, part)
     allowed = range(len(sample.due)) if row is None else sample.find(row, position)
     layers = stages(model, trained.config["model"])
     seen = survey(model, layers, sample)
-    chosen = next((answer for answer in allowed if seen.wrong[answer]), allowed[0])
+    pool = [answer for answer in allowed if seen.wrong[answer]] or allowed
+    chosen = min(pool, key=lambda answer: (sample.places[answer, 0], -answer))
 
     def spell(token: int) -> str:
         return printable(getattr(trained.task, "spell", str)(token))

@@ -8,12 +8,13 @@ task:
   rare: 512  # the power of two at which the share of hits is nearest the paper's 6.4%
 model:
   param_budget: 66000
+  canon: true  # without it, attention is too slow to learn to copy
 train:
-  steps: 12000
+  steps: 7000
   batch_size: 4
   weight_decay: 0.01
-  valid_every: 600
+  valid_every: 500
   valid_examples: 150
 grid:
   model: [attention, hybrid, base_conv]
-  train.lr: [2e-3, 5e-3]
+  train.lr: [2.5e-3, 5e-3]

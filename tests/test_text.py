@@ -3,7 +3,7 @@ import json
 import math
 import tracemalloc
 from collections import Counter
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 from conftest import BRIEF, documents, results, write
+from numpy.lib.stride_tricks import sliding_window_view
 from test_report import run, store
 
 from zoology_bench.analysis.cells import make_cells
@@ -20,6 +21,7 @@ from zoology_bench.errors import InputError
 from zoology_bench.runs.evaluate import load_trained
 from zoology_bench.runs.record import RunFolder
 from zoology_bench.tasks import Text, bigrams, corpus, tokenizing
+from zoology_bench.training.batches import TrainingData
 from zoology_bench.training.outcome import Point, judge
 
 SETTINGS = {"vocab_size": 300, "seq_len": 64, "holdout": 0.1}
@@ -128,6 +130,15 @@ def test_hits_are_those_of_a_naive_count(rare, monkeypatch):
     assert (test.inputs.ravel() == tokens["test"][: hits.size]).all()
     assert (test.targets.ravel() == tokens["test"][1 : hits.size + 1]).all()
     assert [bigrams.cutoff(n) for n in (10**6, 10**8, 10**10)] == [1, 12, 1250]
+
+
+def test_training_rows_are_windows_on_the_training_split_however_many_are_asked_for():
+    task = text(folder(documents()))
+    windows = {*map(tuple, sliding_window_view(task.corpus.tokens["train"], 65).tolist())}
+    for examples in (None, 10**6):
+        recipe = SimpleNamespace(batch_size=50, loss=None, examples=examples)
+        for inputs, _, targets in islice(TrainingData(task, recipe, 0).batches(), 4):
+            assert {*map(tuple, torch.cat([inputs[:, :1], targets], 1).tolist())} <= windows
 
 
 def test_counting_takes_less_memory_than_the_packed_tokens(monkeypatch):

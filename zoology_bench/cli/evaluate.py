@@ -109,4 +109,8 @@ def _each(
             continue
         fact = f"loss {loss}" if (loss := loss_fact(scores)) else f"recall {recall_fact(scores)}"
         console.print(f"  {name}: test {fact} on {scores['answers']:,} answers")
+        if "rare_in" in scores:
+            console.print(
+                "    rare: a count of at most {hit_cutoff} in {rare_in}".format_map(scores)
+            )
     return int(refused)

@@ -34,6 +34,7 @@ from zoology_bench.training.batches import Batch, draw
 from zoology_bench.training.scoring import score_reader
 
 LOGITS = 2**25  # computed at a time, unless one row has more
+RARE_IN = "the training split of this text, as the model's own data is unknown"
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def evaluate(
     scored = {"model": where, "task": settings["name"], "rows": len(examples.inputs)}
     evaluation = scored | {
         "bos": bool(subject.start),
-        "revision": getattr(subject.model.config, "_commit_hash", None),
+        **({"rare_in": RARE_IN} if isinstance(task, Text) else {}),
         "params_total": subject.model.num_parameters(),
         "transformers_version": metadata.version("transformers"),
         **describe_evaluation(settings, task, result),

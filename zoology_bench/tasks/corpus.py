@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import string
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -86,7 +87,7 @@ def _hashes(split: str, read: Reader, key: Any) -> Hashes:
 
     def of(text: str) -> int:
         key.update(f"{split} {len(text)} {text}".encode())
-        plain = b"".join(text.casefold().encode().split())
+        plain = text.casefold().encode().translate(None, string.whitespace.encode())
         return int.from_bytes(hashlib.sha256(plain).digest()[:8])
 
     return np.fromiter(map(of, read()), np.uint64)
@@ -103,7 +104,7 @@ def _split(
     for split in (split for split in reversed(SPLITS) if split in hashes):
         distinct, first = np.unique(hashes[split], return_index=True)
         chosen[split] = split, first[~np.isin(distinct, seen)]  # in the order of their hashes
-        require(len(chosen[split][1]) > 0, f"{path} has no text of its own in the {split} split.")
+        require(len(chosen[split][1]) > 0, f"{path} has no text for the {split} split.")
         seen = np.union1d(seen, distinct)
     total = len(chosen["train"][1])
     for split in (split for split in reversed(SPLITS) if split not in hashes):

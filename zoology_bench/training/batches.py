@@ -64,8 +64,9 @@ class TrainingData:
         self.task, self.seed, self.size = task, seed, recipe.batch_size
         self.next_token = trained_on(task, recipe) == "next_token"
         fixed = fixed_rows(task, recipe)
-        self.rows = fixed or self.size * max(1, BLOCK_TOKENS // (self.size * task.seq_len))
         self.fixed = draw(task, "train", fixed) if fixed else None
+        fresh = self.size * max(1, BLOCK_TOKENS // (self.size * task.seq_len))
+        self.rows = len(self.fixed.inputs) if self.fixed else fresh
         self.offsets = range(0, self.rows, self.size)
 
     def batches(self, start: int = 0) -> Iterator[Batch]:

@@ -17,4 +17,4 @@ train:
   valid_examples: 150
 grid:
   model: [attention, hybrid, base_conv]
-  train.lr: [2.5e-3, 5e-3]
+  train.lr: [2.5e-3, 5e-3, 1e-2]

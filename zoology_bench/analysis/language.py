@@ -32,7 +32,7 @@ def language(cells: Sequence[Cell]) -> Table:
         row |= {key: _mean(cell, key) for key in (*LOSSES, "hit_share")}
         row |= {"test_low": test.low, "test_high": test.high, "hit_cutoff": cell["hit_cutoff"]}
         row |= _gaps(cell, _reference(cell, cells))
-        small = " (of a small gap)" * (0 < row["gap"] < SMALL_GAP)
+        aside = "no gap" if row["gap"] <= 0 else "small gap" if row["gap"] < SMALL_GAP else ""
         numbers.append(row)
         words.append(
             name
@@ -44,7 +44,8 @@ def language(cells: Sequence[Cell]) -> Table:
                 "on the rest": _word(row["test_loss_rest"], "{:.3f}"),
                 "hits": _word(row["hit_share"], "{:.2%}"),
                 "gap": _word(row["gap"], "{:+.3f}"),
-                "share on hits": _word(row["gap_share"], "{:.0%}" + small),
+                "gap on hits": _word(row["gap_hits"], "{:+.3f}"),
+                "share on hits": _word(row["gap_share"], "{:.0%}" + (aside and f" ({aside})")),
                 "flags": ", ".join(flags(cell)),
             }
         )

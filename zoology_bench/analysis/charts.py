@@ -33,6 +33,7 @@ class Panel:
     # Chance and guessing: one level, or a level at each x.
     levels: dict[str, float | dict[float, float]] = field(default_factory=dict)
     names: Sequence[str] = ()  # of x = 0, 1, ..., where x is a category
+    behind: Sequence[Line] = ()  # in grey, for scale
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 
 from zoology_bench.analysis.cells import group
 from zoology_bench.analysis.charts import Chart, Panel
-from zoology_bench.analysis.palette import look
+from zoology_bench.analysis.palette import YOURS, look
 
 STYLE: Any = {
     "font.size": 9,
@@ -35,7 +35,8 @@ LEVELS: Any = {
     "chance": {"color": "0.45", "linestyle": ":", "linewidth": 0.9},
 }
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))  # variants of one architecture
-LEGEND_ROWS = 40
+STANDS_OUT = {"color": "black", "markerfacecolor": "black", "linewidth": 2.2, "zorder": 3}
+LEGEND_ROWS = 48
 
 
 def save(chart: Chart, panels: Sequence[Panel], folder: Path) -> None:
@@ -83,11 +84,15 @@ def _styles(chart: Chart, panels: Sequence[Panel]) -> dict[str, dict[str, Any]]:
         for index, cell in enumerate(variants):
             style: dict[str, Any] = look(cell["model"], cell["family"])
             style |= {"linestyle": DASHES[index % len(DASHES)], "markerfacecolor": "none"}
+            style |= STANDS_OUT if cell.label.endswith(YOURS) else {}
             styles[cell.label] = style if chart.markers else style | {"markevery": [-1]}
     return styles
 
 
 def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) -> None:
+    for line in panel.behind:
+        xs = sorted(line.points)
+        axes.plot(xs, [line.points[x].mean for x in xs], color="0.87", linewidth=0.8, zorder=0.9)
     for line in panel.lines:
         xs = sorted(line.points)
         mean, low, high = np.array([line.points[x] for x in xs]).T
@@ -113,7 +118,7 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
         axes.set(xlim=(-0.4, len(panel.names) - 0.6), xlabel="")
         axes.tick_params("x", labelsize=min(9, 50 / sum(map(len, panel.names)) ** 0.5))
     elif chart.log_x:
-        log_ticks(axes, sorted({x for line in panel.lines for x in line.points}))
+        log_ticks(axes, sorted({x for line in [*panel.lines, *panel.behind] for x in line.points}))
 
 
 def log_ticks(axes: Axes, xs: Sequence[float]) -> None:

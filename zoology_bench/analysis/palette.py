@@ -55,6 +55,7 @@ FAMILIES = {
 }
 SHADES = (0.0, -0.45, 0.35, -0.22, 0.18, -0.65, 0.5, -0.33, -0.11)  # towards black, or white
 MARKERS = "os^Dv<>PXph*"
+YOURS = " [yours]"  # ends the label of a user's model among the shipped results
 
 
 def look(model: str, family: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from zoology_bench.analysis import drawing, formats, tables
 from zoology_bench.analysis.cells import make_cells
 from zoology_bench.analysis.charts import charts
 from zoology_bench.analysis.language import language, language_charts
+from zoology_bench.analysis.leaderboard import REFUSED, board, board_charts, board_table
 from zoology_bench.analysis.mad import mad
 from zoology_bench.analysis.notes import cautions
 from zoology_bench.analysis.parts import parts
@@ -45,7 +46,9 @@ def write_report(
     require(bool(results.records), f"No readable run records in {root}.{damage}")
     results.records = _matching(results.records, only or {})
     cells = make_cells(results.records)
-    notes = cautions(results, cells, threshold)
+    ranked = board(cells)
+    notes = {REFUSED: ranked.refused} if ranked.refused else {}
+    notes |= cautions(results, cells, threshold)
     texts, recalls = [c for c in cells if c.on_loss], [c for c in cells if not c.on_loss]
     out = out or root / REPORT
     out.mkdir(parents=True, exist_ok=True)
@@ -53,6 +56,7 @@ def write_report(
     # A table or figure that has nothing to show must not survive from an earlier report.
     made = []
     for table in (
+        board_table(ranked),
         tables.headline(recalls, threshold),
         language(texts),
         mad(recalls),
@@ -67,7 +71,7 @@ def write_report(
                 path.write_text(render(table), encoding="utf-8")
         made += [table] if len(table.words) else []
     figures = []
-    for chart in [*charts(recalls), *language_charts(texts)]:
+    for chart in [*board_charts(ranked), *charts(recalls), *language_charts(texts)]:
         for suffix in ("png", "pdf"):
             (out / f"{chart.name}.{suffix}").unlink(missing_ok=True)
         panels = list(islice(chart.panels, MAX_PANELS + 1))

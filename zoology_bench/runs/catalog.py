@@ -14,8 +14,8 @@ from omegaconf.errors import OmegaConfBaseException
 from zoology_bench.errors import InputError, require, unknown
 
 PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the YAML folders inside the package; a checkout has them beside it.
-HOME = PACKAGE / "yaml" if (PACKAGE / "yaml").is_dir() else PACKAGE.parent
+# A wheel carries the YAML and the leaderboard inside the package; a checkout has them beside it.
+HOME = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
 FOLDERS = {
     "model": "models",
     "task": "tasks",

@@ -1,0 +1,113 @@
+"""A user's runs among the shipped results, if they followed the same protocol."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from zoology_bench.analysis.cells import Cell, estimate, group, make_cells
+from zoology_bench.analysis.charts import Chart, Line, Panel
+from zoology_bench.analysis.palette import YOURS
+from zoology_bench.analysis.results import read_results
+from zoology_bench.analysis.tables import Table, interval_numbers, interval_words
+from zoology_bench.runs.catalog import HOME
+
+PROTOCOL = "leaderboard_v1"  # the name of the experiment, of its task, and of its results
+SHIPPED = HOME / "results" / PROTOCOL
+FIXED = ("task", "train.", "trainer.", "model.canon_taps", "causal")
+REFUSED = f"Not compared with {PROTOCOL}: the protocol differs"
+CAPTION = (
+    "Test recall is the mean over three seeds with its 95% Student interval, at the learning rate "
+    "that validation data chose on the first seed. A run stops at 0.995, so differences above "
+    "that mean nothing. The order is by the mean over a model's widths. Sizes include the short "
+    "convolution that the protocol puts before every sequence mixer."
+)
+
+
+@dataclass(frozen=True)
+class Board:
+    """Empty unless some run followed the protocol."""
+
+    lines: dict[str, list[Cell]]  # best first
+    refused: list[str]
+
+
+def board(cells: Sequence[Cell]) -> Board:
+    entries = [cell for cell in cells if PROTOCOL in (cell["task"], cell["sweep"])]
+    if not entries:
+        return Board({}, [])
+    shipped = make_cells(read_results(SHIPPED).records)
+    ours = {cell["fingerprint"] for cell in shipped}
+    reasons = [(cell, _departures(cell, shipped)) for cell in entries]
+    refused = [f"{c.label} at width {c['d_model']}: {why}" for c, why in reasons if why]
+    # Labelled anew, as what set them apart from the refused ones no longer does.
+    accepted = [r for c, why in reasons if not why for runs in c.by_lr.values() for r in runs]
+    yours = [c for c in make_cells(accepted) if c["fingerprint"] not in ours]
+    drawn = [*shipped, *(replace(c, label=c.label + YOURS) for c in yours)] if accepted else []
+    lines = group(drawn, lambda cell: cell.label).items()
+    best_first = sorted(lines, key=lambda line: -sum(c.test.mean for c in line[1]) / len(line[1]))
+    return Board(dict(best_first), refused)
+
+
+def _departures(cell: Cell, shipped: Sequence[Cell]) -> str:
+    run, due = cell.runs[0], shipped[0]
+    keys = [k for k in run | due.runs[0] if k.startswith(FIXED) and cell[k] != due[k]]
+    bare = set(run["model.sequence"].split(",")) - {"none", *run["model.canon"].split(",")}
+    if keys or bare:
+        return ", ".join(f"{key}={cell[key]}" for key in keys or ["model.canon"])
+    if cell["d_model"] not in (widths := sorted({other["d_model"] for other in shipped})):
+        return f"the widths are {widths}"
+    if _budget(cell) != _budget(due):
+        rates, seeds, _ = _budget(due)
+        return f"it needs the rates {rates} on seed 0, then seeds {seeds} at the best, and no more"
+    return ""
+
+
+def _budget(cell: Cell) -> tuple[list[float], list[int], set[int]]:
+    """The rates tried, the seeds at the best one, and the seeds at the others."""
+    others = {run["seed"] for lr, runs in cell.by_lr.items() if lr != cell.lr for run in runs}
+    return sorted(cell.by_lr), [run["seed"] for run in cell.runs], others
+
+
+def board_table(board: Board) -> Table:
+    numbers, words = [], []
+    for label, line in board.lines.items():
+        row = {"task": PROTOCOL, "model": label}
+        for cell in line:
+            sizes = {key: cell[key] for key in ("d_model", "params_total", "state_bytes")}
+            hardest = estimate([part["recall"] for part in [*cell.parts.values()][-1]]).mean
+            numbers.append(
+                {"task": PROTOCOL, "model": label, "family": cell["family"], **sizes, "lr": cell.lr}
+                | interval_numbers(cell.test)
+                | {"recall_at_most_pairs": hardest, "improving": cell.count("improving")}
+            )
+            width, state = cell["d_model"], cell["state_bytes"]
+            row[f"recall at width {width}"] = interval_words(cell.test)
+            row[f"parameters, state bytes at {width}"] = (
+                f"{cell['params_total']:,}; {'?' if state is None else f'{state:,}'}"
+            )
+        words.append(row)
+    frames = pd.DataFrame(numbers), pd.DataFrame(words).fillna("")
+    return Table("leaderboard", "Leaderboard", CAPTION, *frames)
+
+
+def board_charts(board: Board) -> list[Chart]:
+    axes = {
+        "params": ("params_total", "Parameters"),
+        "state": ("state_bytes", "State size (bytes)"),
+    }
+    return [
+        Chart(f"leaderboard_{name}", x_label, "Leaderboard recall", _panels(board, key))
+        for name, (key, x_label) in axes.items()
+    ]
+
+
+def _panels(board: Board, key: str) -> Iterator[Panel]:
+    """A panel per family, with the user's models in each and all others in grey."""
+    lines = [Line(row[0], {c[key]: c.test for c in row if c[key]}) for row in board.lines.values()]
+    lines = [line for line in lines if line.points]
+    yours = [line for line in lines if line.cell.label.endswith(YOURS)]
+    ours = [line for line in lines if not line.cell.label.endswith(YOURS)]
+    for family, members in group(ours, lambda line: line.cell["family"]).items():
+        levels = {"guessing": members[0].cell["guessing"]}
+        yield Panel(family.replace("_", " "), members + yours, levels, behind=ours)

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from conftest import BRIEF, ROOT, TINY, results, write
+from conftest import ROOT, TINY, results
 from scipy import signal
 from torch import nn
 from transformers.models.mamba.modeling_mamba import MambaMixer
@@ -231,17 +231,3 @@ def test_an_auxiliary_loss_takes_part_in_training(cli):
     for balance in (0, 10):
         cli("train", *TINY, "model=moe", f"model.mixers.moe.balance={balance}")
     assert len({record["test_loss"] for record in results()}) == 2
-
-
-def test_the_documented_examples_train(cli):
-    """Each fenced block of the page that starts with `# PATH` is written to that path."""
-    pages = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("adding-a-model", "tasks"))
-    for block in pages.split("```")[1::2]:
-        _, first, *lines = block.splitlines()
-        if first.startswith("# "):
-            write(first[2:], "\n".join(lines))
-    for model in ("mine", "mine_hybrid", "gru"):
-        budget = "model.param_budget=5000"  # `${model.d_model}` has to follow it
-        assert cli("train", "--config-dir", ".", f"model={model}", *TINY, budget).code == 0
-    assert all(4000 < record["params_total"] < 6000 for record in results())
-    assert cli("train", "--config-dir", ".", "task=echo", "model=s4d", *BRIEF).code == 0

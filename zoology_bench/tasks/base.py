@@ -1,6 +1,6 @@
 """What a task is: a frozen dataclass that samples aligned inputs and targets.
 
-What else a task may offer is listed in docs/tasks.md.
+What else a task may offer is listed in docs/adding-a-task.md.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,0 +1,83 @@
+"""The shipped results, and a user's runs among them."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from conftest import MODELS, results
+from test_experiments import configs
+from test_report import store
+
+from zoology_bench.analysis.cells import make_cells
+from zoology_bench.analysis.leaderboard import PROTOCOL, SHIPPED, board
+from zoology_bench.analysis.results import read_results
+from zoology_bench.runs.describe import flat_settings
+
+RECORDS = read_results(SHIPPED).records
+
+
+def yours(**changes):
+    """DeltaNet's runs, as if they were a user's."""
+    named = {"model": "mine", "family": "other", "fingerprint": "mine"}
+    return [r | named | changes for r in RECORDS if r["model"] == "deltanet"]
+
+
+def test_every_model_has_its_runs_under_todays_protocol():
+    found = board(make_cells(RECORDS))
+    assert sorted(found.lines) == MODELS and not found.refused
+    assert all([cell["d_model"] for cell in line] == [16, 32] for line in found.lines.values())
+    shipped = {(r["model"], r["d_model"], r["lr"], r["seed"]): r for r in RECORDS}
+    for run in map(flat_settings, configs(PROTOCOL, train_lr=1e-2)):
+        assert run.items() <= shipped[run["model"], run["d_model"], 1e-2, 0].items()
+
+
+def test_a_users_model_is_ranked_and_drawn_among_ours(cli):
+    store(*yours())
+    assert "mine [yours]" in cli("report", "runs").out
+    table = pd.read_csv("runs/report/leaderboard.csv").set_index("model")
+    assert len(table) == 2 * len(MODELS) + 2
+    assert [*table.test_recall["mine [yours]"]] == [*table.test_recall["deltanet"]]
+    means = table.test_recall.groupby("model", sort=False).mean()
+    assert (means.diff().dropna() < 1e-7).all()
+    assert all(Path(f"runs/report/leaderboard_{x}.png").exists() for x in ("params", "state"))
+    packed = Path("runs/report/records.jsonl").read_text().splitlines()
+    assert {json.loads(line)["model"] for line in packed} == {"mine"}
+
+
+@pytest.mark.parametrize(
+    ("records", "why"),
+    [
+        (yours(**{"train.steps": 4000}), "train.steps=4000"),
+        (yours(**{"task.base.vocab_size": 32}), "task.base.vocab_size=32"),
+        (yours(**{"trainer.gradient_clip_val": 1}), "trainer.gradient_clip_val=1"),
+        (yours(**{"model.canon": ""}), "model.canon="),
+        (yours(causal=False), "causal=False"),
+        (yours(task="mqar"), "task=mqar"),
+        (yours(d_model=64), "the widths are [16, 32]"),
+        ([r for r in yours() if r["seed"] < 2], "then seeds [1, 2]"),
+        (yours() + [r | {"lr": 1e-4, "valid_recall": 0} for r in yours()], "and no more"),
+    ],
+)
+def test_another_protocol_is_not_compared(records, why):
+    found = board(make_cells(records))
+    assert not found.lines and found.refused and all(why in line for line in found.refused)
+
+
+def test_the_report_says_why_it_does_not_compare(cli):
+    store(*yours(**{"train.steps": 4000}))
+    assert "the protocol differs" in cli("report", "runs").out
+    assert not list(Path("runs/report").glob("leaderboard*"))
+
+
+@pytest.mark.slow
+def test_the_protocol_still_gives_the_shipped_score_and_accepts_a_new_model(cli):
+    words = "model=hybrid", "model.name=mine", "model.d_model=32", "hydra/launcher=basic"
+    done = cli("train", f"experiment={PROTOCOL}", *words, "logger=none")
+    assert "mine [yours]" in done.out and "protocol differs" not in done.out
+    (mine,) = make_cells(results())
+    _, ours = board(make_cells(RECORDS)).lines["hybrid"]
+    assert mine.test.mean == pytest.approx(ours.test.mean, abs=0.01)
+    assert mine["params_total"] == ours["params_total"]
+    # The same test rows: they have the same number of answers at each distance.
+    assert mine["slices"]["distance"]["n"] == ours["slices"]["distance"]["n"]

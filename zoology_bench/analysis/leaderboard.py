@@ -60,7 +60,7 @@ def _departures(cell: Cell, shipped: Sequence[Cell]) -> str:
     if _budget(cell) != _budget(due):
         rates, seeds, _ = _budget(due)
         return (
-            f"it needs the rates {rates} on seed 0, then seeds {seeds[1:]} at the best, and no more"
+            f"it needs rates {rates} on seed 0, then seeds {seeds[1:]} at the best, and no more"
         )
     return ""
 

@@ -12,7 +12,7 @@ from zoology_bench.errors import one_line
 from zoology_bench.ops import reference
 from zoology_bench.ops.backend import use_backend
 
-TOLERANCE = {torch.float32: 5e-3, torch.bfloat16: 5e-2}  # the kernels multiply in TF32 at best
+TOLERANCE = {torch.float32: 5e-3, torch.bfloat16: 5e-2}  # some kernels use TF32 regardless
 
 
 def compare(name: str, dtype: torch.dtype, device: str, length: int = 257) -> list[Any]:

@@ -12,6 +12,7 @@ from zoology_bench.errors import InputError
 from zoology_bench.runs.catalog import Catalog
 from zoology_bench.runs.claims import read_claims
 from zoology_bench.runs.schema import SlurmSettings
+from zoology_bench.runs.slurm import _flags, _own_environment
 from zoology_bench.runs.status import run_folders, standings
 
 CPU = ["slurm=cpu", "slurm.cpus=1", "slurm.memory=1G"]
@@ -61,6 +62,20 @@ def test_a_key_may_be_read_from_a_file_in_the_job_but_not_typed():
     for line in ("wandb login --relogin abc", "export WANDB_API_KEY='abc'"):
         with pytest.raises(InputError, match="job script"):
             SlurmSettings(setup=[line])
+
+
+def test_the_shells_slurm_variables_yield_to_the_settings(monkeypatch):
+    shell = {"SBATCH_PARTITION": "a", "SBATCH_ACCOUNT": "b", "SBATCH_TIMELIMIT": "1"}
+    shell |= {"SLURM_CONF": "c", "SLURM_MEM_PER_CPU": "1"}
+    for name, value in shell.items():
+        monkeypatch.setenv(name, value)
+    with _own_environment(SlurmSettings(partition="ours")):
+        assert shell.keys() & os.environ.keys() == {"SBATCH_ACCOUNT", "SLURM_CONF"}
+    assert shell.items() <= os.environ.items()
+    assert _flags({"requeue": False, "exclusive": False, "nice": 0}) == {
+        "no-requeue": True,
+        "nice": 0,
+    }
 
 
 def states():

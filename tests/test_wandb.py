@@ -168,6 +168,16 @@ def test_upload_sends_each_offline_run_once_and_the_report(cli, server):
     assert "tables/summary" in history(server, f"recall/{report}")[0]
 
 
+def test_upload_sends_an_online_run_too_and_admits_what_it_could_not_send(cli, server):
+    cli("train", *TINY, "logger=wandb")
+    cli("train", *OFFLINE, "seed=1")
+    (damaged := next(Path("runs").rglob("offline-*/*.wandb"))).write_bytes(b"not a log")
+    assert "of 2 runs were not sent" in cli("upload", "runs/default").err
+    damaged.unlink()
+    assert "The report and 1 runs are in" in cli("upload", "runs/default").out
+    assert any(Path("runs").rglob("run-*/*.wandb.synced"))
+
+
 def test_online_a_resumed_run_keeps_its_id(cli, server):
     with stop_after(2):
         cli("train", *TINY, "logger=wandb")

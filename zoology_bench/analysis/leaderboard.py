@@ -59,9 +59,7 @@ def _departures(cell: Cell, shipped: Sequence[Cell]) -> str:
         return f"the widths are {widths}"
     if _budget(cell) != _budget(due):
         rates, seeds, _ = _budget(due)
-        return (
-            f"it needs rates {rates} on seed 0, then seeds {seeds[1:]} at the best, and no more"
-        )
+        return f"it needs rates {rates} on seed 0, then seeds {seeds[1:]} at the best, and no more"
     return ""
 
 

@@ -1,11 +1,12 @@
-"""Send a sweep to W&B: the runs that were logged offline, and a fresh report.
+"""Send a sweep to W&B: its runs, and a fresh report.
 
   upload runs/gap
   upload runs/gap --entity my-lab --project recall
 
-Runs that are up already are skipped, so it can be repeated. Unfinished runs are left for later.
+Runs that it has sent are skipped, so it can be repeated. Unfinished runs are left for later.
 """
 
+import os
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
@@ -33,12 +34,9 @@ def run(args: Namespace) -> int:
     require(bool(ended), f"No run in {args.directory} has ended yet.")
     require_login()
     given = {key: value for key in ("entity", "project") if (value := getattr(args, key))}
-    logged = [sorted(folder.path.resolve().glob("wandb/*run-*-*")) for folder in ended]
-    paths = [str(path) for paths in logged for path in paths]
-    command = [sys.executable, "-m", "wandb", "sync", *(f"--{k}={v}" for k, v in given.items())]
-    for start in range(0, len(paths), AT_A_TIME):
-        done = subprocess.run([*command, "--yes", *paths[start : start + AT_A_TIME]])
-        require(done.returncode == 0, "`wandb sync` failed. The same command does the rest.")
+    # A run's latest file has all of its rows. An online run's upload may have stalled.
+    logged = [sorted(f.path.resolve().glob("wandb/*run-*-*/*.wandb"), key=_started) for f in ended]
+    _sync([files[-1] for files in logged if files], given)
     logger = ended[0].read_config()["logger"] | given | {"mode": "online"}
     report = write_report(args.directory)
     try:
@@ -49,3 +47,18 @@ def run(args: Namespace) -> int:
     if unlogged := logged.count([]):
         console.print(f"{unlogged} runs have no W&B files, and are in the report only.")
     return 0
+
+
+def _started(file: Path) -> str:
+    return file.parent.name.removeprefix("offline-")
+
+
+def _sync(files: list[Path], options: dict[str, str]) -> None:
+    """`wandb sync` exits with 0 whatever happens, but marks each file that it has sent."""
+    command = [sys.executable, "-m", "wandb", "sync", "--yes", "--include-online"]
+    command += [f"--{key}={value}" for key, value in options.items()]
+    for start in range(0, len(files), AT_A_TIME):
+        folders = [str(file.parent) for file in files[start : start + AT_A_TIME]]
+        subprocess.run([*command, *folders], env=os.environ | {"WANDB_SILENT": "false"})
+    left = sum(not file.with_suffix(".wandb.synced").exists() for file in files)
+    require(not left, f"{left} of {len(files)} runs were not sent. W&B says why, above.")

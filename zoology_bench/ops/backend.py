@@ -1,5 +1,6 @@
 """Which code runs an op: PyTorch, or its authors' GPU kernel. Parameters are the same for both."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -71,6 +72,7 @@ def accelerated(kernel: Kernel) -> Callable[[Callable[P, Tensor]], Callable[P, T
             wanted = choice.backend in ("auto", "kernels") and on_gpu(args[0])
             if wanted and installed(kernel.package) and kernel.takes(*args, **kwargs):
                 choice.used.add(name)
+                os.environ.setdefault("TRITON_F32_DEFAULT", "ieee")  # or float32 would mean TF32
                 return kernel.call(*args, **kwargs)
             choice.used.add("torch")
             with use_backend("torch"):  # an op may be built on another

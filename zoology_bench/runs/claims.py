@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple
 
 import psutil
@@ -47,7 +47,10 @@ def read_claims(folder: RunFolder) -> list[Claim]:
 
 
 class Claimants:
-    """One moment's view. Slurm is asked at most once, and only about runs that were submitted."""
+    """One moment's view. Slurm is asked once about each submission, and about nothing else."""
+
+    def __init__(self) -> None:
+        self._jobs = cache(_jobs_named)
 
     def state(self, claim: Claim) -> str | None:
         """What the claimant is doing; None if it is gone, or out of sight on another machine."""
@@ -57,20 +60,18 @@ class Claimants:
                     return "in a local sweep"
         elif claim.job_name:
             # The name guards against an id that Slurm has given out again.
-            jobs = self._queue.get(claim.job_name, {})
+            jobs = self._jobs(claim.job_name)
             return jobs.get(claim.job) if claim.job else next(iter(jobs.values()), None)
         return None
 
-    @cached_property
-    def _queue(self) -> dict[str, dict[str, str]]:
-        text = ask_slurm("squeue", "--all", "--array", "--noheader", "--format=%i|%T|%r|%j")
-        queue: dict[str, dict[str, str]] = {}
-        for line in (line for line in text.splitlines() if line.count("|") >= 3):
-            job, state, reason, name = line.split("|", 3)
-            queue.setdefault(name, {})[job] = f"job {state.lower()}" + f" ({reason})" * (
-                reason != "None"
-            )
-        return queue
+
+def _jobs_named(name: str) -> dict[str, str]:
+    text = ask_slurm("squeue", f"--name={name}", "--all", "--array", "-h", "--format=%i|%T|%r")
+    rows = (line.split("|", 2) for line in text.splitlines() if line.count("|") >= 2)
+    return {
+        job: f"job {state.lower()}" + f" ({reason})" * (reason != "None")
+        for job, state, reason in rows
+    }
 
 
 def ask_slurm(*command: str) -> str:

@@ -41,7 +41,7 @@ def load_pretrained(name: str | Path, **options: Any) -> tuple[Any, Any]:
     safe = {"trust_remote_code": False, "local_files_only": folder.exists()}
     options = {"dtype": torch.float32, "output_loading_info": True} | options | safe
     # On a GPU, RWKV would fetch a kernel's code from the Hub. Refused, it does without.
-    with quiet(), patch(KERNELS, side_effect=ImportError("it asks for a kernel from the Hub")):
+    with quiet(), patch(KERNELS, side_effect=FileNotFoundError("it asks for a kernel")):
         try:
             loaded: Any = AutoModelForCausalLM.from_pretrained(str(folder), **options)
             tokenizer = AutoTokenizer.from_pretrained(str(folder), **safe)

@@ -37,11 +37,14 @@ def other_ranks(
                 process.start()
             _join(*group, 0)
             yield
+            distributed.destroy_process_group()  # NCCL waits until every rank does so
         finally:
             for process in filter(multiprocessing.process.BaseProcess.is_alive, others):
                 process.kill()
                 process.join()
-            if distributed.is_initialized():
+            if distributed.is_initialized() and device == "cuda":
+                distributed.distributed_c10d._abort_process_group()  # the others are gone
+            elif distributed.is_initialized():
                 distributed.destroy_process_group()
             torch.set_num_threads(threads)
 
@@ -65,3 +68,4 @@ def _follow(
         os.dup2(file.fileno(), sys.stderr.fileno())
         _join(*group, rank)
         train(rank)
+        distributed.destroy_process_group()

@@ -10,11 +10,12 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import redirect_stderr
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import submitit
 import torch
@@ -28,6 +29,8 @@ from zoology_bench.runs.plan import Run
 from zoology_bench.runs.schema import SlurmSettings
 
 WARNING_SECONDS = 90  # before its time limit, a job saves its runs and queues itself again
+CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+SITE_DEFAULTS = ("account", "partition", "qos", "reservation", "constraint")
 
 
 @dataclass(frozen=True)
@@ -123,19 +126,19 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         signal_delay_s=min(WARNING_SECONDS, 20 * slurm.minutes),
         stderr_to_stdout=True,
         wckey=None,
-        srun_args=[f"--cpus-per-task={slurm.cpus}"],  # some releases do not pass it on
+        srun_args=[f"--cpus-per-task={slurm.cpus}", "--export=ALL"],  # not all sites pass these on
         setup=[
             *slurm.setup,
             f"export PYTHONPATH={shlex.quote(str(code))}${{PYTHONPATH:+:$PYTHONPATH}}",
             f"export LOKY_MAX_CPU_COUNT={slurm.cpus}",
         ],
-        additional_parameters={"requeue": True} | slurm.sbatch,
+        additional_parameters=_flags(slurm.sbatch),
     )
     for run in runs:  # by name for now, in case this process does not live to learn the ids
         write_claim(run.folder, Claim(name))
-    os.environ.pop("SBATCH_JOB_NAME", None)  # it would win over the script
     try:
-        with redirect_stderr(io.StringIO()):  # it prints the reason as well as raising it
+        # submitit prints the reason as well as raising it.
+        with _own_environment(slurm), redirect_stderr(io.StringIO()):
             submitted = executor.submit_array(bundles)
     except FailedJobError as error:
         shutil.rmtree(home)
@@ -145,6 +148,23 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         for run in bundle.runs:
             write_claim(run.folder, claim)
     return submitted[0].job_id.partition("_")[0], jobs, home
+
+
+def _flags(sbatch: dict[str, Any]) -> dict[str, Any]:
+    """A flag is switched off by leaving it out."""
+    flags = {"requeue" if sbatch.get("requeue", True) else "no-requeue": True} | sbatch
+    return {name: value for name, value in flags.items() if value is not False}
+
+
+@contextmanager
+def _own_environment(slurm: SlurmSettings) -> Iterator[None]:
+    """Slurm's variables would win over the script, or carry this allocation into the jobs."""
+    given = vars(slurm) | slurm.sbatch
+    defaults = [f"SBATCH_{name.upper()}" for name in SITE_DEFAULTS if not given.get(name)]
+    kept = {name: os.environ[name] for name in [*CLUSTER, *defaults] if name in os.environ}
+    with submitit.helpers.clean_env():
+        os.environ.update(kept)
+        yield
 
 
 def _freeze(runs: Sequence[Run], code: Path) -> Path:

@@ -18,7 +18,6 @@ def batch_loss(model: Backbone, batch: Batch) -> Tensor:
 
 
 def compiled_loss(**options: Any) -> Callable[[Backbone, Batch], Tensor]:
-    """On a GPU the step becomes one CUDA graph."""
     torch.compiler.reset()  # after eight models, a sweep's worker would silently stop compiling
     torch.compiler.allow_in_graph([entmax.sparsemax, entmax.entmax15, entmax.entmax_bisect])
-    return torch.compile(batch_loss, **(options or {"mode": "reduce-overhead"}))
+    return torch.compile(batch_loss, **options)

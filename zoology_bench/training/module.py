@@ -1,5 +1,6 @@
 """The training step, as Lightning sees it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import lightning
@@ -23,7 +24,7 @@ class RecallModule(lightning.LightningModule):
         super().__init__()
         self.model, self.recipe, self.progress = model, recipe, progress
         self.start = progress["step"] if progress else 0
-        self.loss = compiled_loss() if current_backend() == "compiled" else batch_loss
+        self.loss: Callable[[Backbone, Batch], Tensor] = batch_loss
         self.auxiliary: list[Any] = [
             m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
         ]
@@ -31,6 +32,12 @@ class RecallModule(lightning.LightningModule):
     @property
     def step(self) -> int:
         return self.start + self.global_step
+
+    def on_train_start(self) -> None:
+        if current_backend() == "compiled":
+            # Replaying a CUDA graph overwrites its gradients, so they could not accumulate.
+            graphs = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
+            self.loss = compiled_loss(mode="reduce-overhead" if graphs else None)
 
     def training_step(self, batch: Batch) -> Tensor:
         ranks, whole = self.trainer.world_size, batch

@@ -59,6 +59,21 @@ def test_onednns_product_equals_torchs_in_any_layout(sizes, layouts):
 
 
 @needs_onednn
+def test_onednns_product_has_a_second_derivative(monkeypatch):
+    def penalty(op, x, weight):
+        slopes = torch.autograd.grad(op(x, weight).sin().sum(), (x, weight), create_graph=True)
+        return sum(slope.square().sum() for slope in slopes)
+
+    through_onednn(monkeypatch)
+    arguments = [torch.randn(5, 3), torch.randn(4, 3)]
+    fast, plain = (
+        outputs_and_gradients(partial(penalty, op), arguments, torch.float)
+        for op in (dense.dense, F.linear)
+    )
+    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+
+
+@needs_onednn
 @pytest.mark.parametrize("name", ALL)
 def test_a_step_equals_the_head_and_all_layers_at_every_position(name, monkeypatch):
     model, rows = shaken(name, 38)

@@ -34,8 +34,8 @@ class Parser(argparse.ArgumentParser):
 def before_imports() -> None:
     gc.set_threshold(100_000)  # or it walks the libraries' objects again and again as they load
     # OpenMP's idle threads spin for milliseconds. If another program wants a core, each of a
-    # step's many small operations then waits that long: a step takes 50 times as long.
-    os.environ.setdefault("GOMP_SPINCOUNT", "2500")
+    # step's many small operations then waits that long: a step takes dozens of times as long.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def main(command: str | None = None) -> NoReturn:

@@ -22,9 +22,11 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _Dense.apply(x, weight, bias)
 
 
-def sum_of_outer_products(a: Tensor, b: Tensor) -> Tensor:
-    """a^T b, for (rows, m) and (rows, n). The left factor gets copied, so it is the smaller."""
-    return dense(a.T, b.T) if a.shape[1] <= b.shape[1] else dense(b.T, a.T).T
+def weight_gradient(dy: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """dy^T x, for (rows, outputs) and (rows, inputs)."""
+    if torch.is_grad_enabled() or not _pays(x, weight):  # oneDNN's has no gradient of its own
+        return dy.T @ x
+    return torch.mkldnn_linear_backward_weights(dy.to_mkldnn(), x.to_mkldnn(), weight, False)[0]
 
 
 def _pays(x: Tensor, weight: Tensor) -> bool:
@@ -52,6 +54,6 @@ class _Dense(torch.autograd.Function):
         x_rows, dy_rows = x.reshape(-1, x.shape[-1]), dy.reshape(-1, len(weight))
         return (
             dense(dy_rows, weight.T).view(x.shape) if wanted[0] else None,
-            sum_of_outer_products(dy_rows, x_rows) if wanted[1] else None,
+            weight_gradient(dy_rows, x_rows, weight) if wanted[1] else None,
             dy_rows.sum(0) if wanted[2] else None,
         )

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoology_bench.ops.dense import dense, sum_of_outer_products
+from zoology_bench.ops.dense import dense, weight_gradient
 from zoology_bench.ops.precision import full_precision
 
 # Logits per block: what stays in a CPU's cache, and what keeps a GPU busy.
@@ -66,7 +66,7 @@ class _HeadLoss(torch.autograd.Function):
             loss += ((behind - p.amax(-1, keepdim=True).log()) * share[rows]).sum()
             p.scatter_add_(1, targets[rows], -scored[rows])
             dhidden[rows] = dense(p, weight.T) * share[rows]
-            part = sum_of_outer_products(p, hidden[rows] * share[rows])
+            part = weight_gradient(p, hidden[rows] * share[rows], weight)
             dweight = part if dweight is None else dweight.add_(part)
         ctx.save_for_backward(dhidden, dweight)
         return loss
@@ -74,4 +74,4 @@ class _HeadLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None]:
         dhidden, dweight = ctx.saved_tensors
-        return dhidden * dloss, dweight.contiguous() * dloss, None
+        return dhidden * dloss, dweight * dloss, None

@@ -21,12 +21,13 @@ from zoology_bench.cli.main import run
 from zoology_bench.cli.terminal import print_table
 from zoology_bench.runs.mirror import import_wandb
 from zoology_bench.training.module import RecallModule
+from zoology_bench.training.optimizer import Optimizer
 
 SHORT_RUNS = "task.vocab_size=32 task.seq_len=16 model.d_model=16 train.steps=200 seed=range(80)"
 
 
 def around_the_steps(scratch: Path) -> float:
-    """The share of the run that is not in the forward pass, the backward pass or AdamW."""
+    """The share of the run that is not in the forward pass, the backward pass or the optimiser."""
     inside = 0.0
 
     def timed(owner: type, name: str) -> Any:
@@ -46,6 +47,7 @@ def around_the_steps(scratch: Path) -> float:
         timed(RecallModule, "training_step"),
         timed(torch.Tensor, "backward"),
         timed(torch.optim.AdamW, "step"),
+        timed(Optimizer, "zero_grad"),
         redirect_stdout(io.StringIO()),
     ):
         run(["train", f"runs_dir={scratch}"])

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from zoology_bench.runs.record import Record
 
@@ -142,7 +142,7 @@ def estimate(values: Sequence[float], most: float = 1.0) -> Estimate:
 
 @cache
 def _student(freedom: int) -> float:
-    return float(stats.t.ppf(0.975, freedom))
+    return float(special.stdtrit(freedom, 0.975))
 
 
 def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

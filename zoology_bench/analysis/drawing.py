@@ -34,8 +34,10 @@ LEVELS: Any = {
     "guessing": {"color": "0.45", "linestyle": "--", "linewidth": 0.9},
     "chance": {"color": "0.45", "linestyle": ":", "linewidth": 0.9},
 }
-DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))  # variants of one architecture
-STANDS_OUT = {"color": "black", "markerfacecolor": "black", "linewidth": 2.2, "zorder": 3}
+# Variants of one architecture differ in their dashes, and then in how their markers are filled.
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+FILLS = ("none", "full", "left", "bottom")
+STANDS_OUT = {"color": "black", "fillstyle": "full", "linewidth": 2.2, "zorder": 3}
 LEGEND_ROWS = 48
 
 
@@ -83,7 +85,8 @@ def _styles(chart: Chart, panels: Sequence[Panel]) -> dict[str, dict[str, Any]]:
     for variants in group(cells.values(), lambda cell: cell["model"]).values():
         for index, cell in enumerate(variants):
             style: dict[str, Any] = look(cell["model"], cell["family"])
-            style |= {"linestyle": DASHES[index % len(DASHES)], "markerfacecolor": "none"}
+            fill, dashes = divmod(index, len(DASHES))
+            style |= {"linestyle": DASHES[dashes], "fillstyle": FILLS[fill % len(FILLS)]}
             style |= STANDS_OUT if cell.label.endswith(YOURS) else {}
             styles[cell.label] = style if chart.markers else style | {"markevery": [-1]}
     return styles

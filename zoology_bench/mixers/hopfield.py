@@ -45,6 +45,8 @@ class Hopfield(Attention):
             self.rule.tsallis is not None or not (beta or learn_beta),
             f"beta has no effect on separation={separation}.",
         )
+        require(separation == "power" or degree == 3, "degree is for separation=power.")
+        require(separation == "entmax" or alpha == 1.5, "alpha is for separation=entmax.")
         heads, dim = self.heads
         self.beta = beta or dim ** (0.5 if similarity == "cosine" else -0.5)
         self.log_gain = nn.Parameter(torch.zeros(heads)) if learn_beta else None

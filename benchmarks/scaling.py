@@ -1,16 +1,19 @@
-"""How cost grows: with a memory layer's slots, the head's rows, and the length."""
+"""How cost grows: with a memory layer's slots, the head's rows, a corpus, and the length."""
 
 from functools import partial
 
+import numpy as np
 import torch
 
 from benchmarks.step import our_step
-from benchmarks.timing import with_peak
+from benchmarks.timing import milliseconds, with_peak
 from zoology_bench import load_model, load_task
 from zoology_bench.cli.terminal import print_table
 from zoology_bench.ops.head import head_loss
 from zoology_bench.runs.catalog import Catalog
 from zoology_bench.runs.limits import saved_bytes
+from zoology_bench.tasks import Examples
+from zoology_bench.tasks.bigrams import marked
 from zoology_bench.training.machine import tune_process
 
 
@@ -29,6 +32,14 @@ def main() -> None:
         _, peak = with_peak(partial(head_loss, hidden, weight, targets))
         rows.append([f"{scored:,}", f"{peak:.0f}", f"{4 * scored * len(weight) / 1e6:.0f}"])
     print_table(["scored positions", "MB", "MB of whole logits"], rows, "The head, 50,257 tokens")
+
+    zipf, rows = np.random.default_rng(0).zipf(1.2, 10**6).clip(max=50_000).astype(np.uint16), []
+    windows = np.resize(zipf[::-1], (3000, 257))
+    for tokens in (10**7, 10**8):
+        training, test = np.resize(zipf, tokens), Examples(windows[:, :-1], windows[:, 1:])
+        ms, peak = with_peak(partial(milliseconds, partial(marked, test, training, 1), 0))
+        rows.append([f"{tokens:,}", f"{ms / 1000:.2f}", f"{peak:.0f}"])
+    print_table(["training tokens", "seconds", "MB"], rows, "Marking the hits of 3,000 rows")
 
     task, rows = load_task("mqar", seq_len=4096), []
     for name in Catalog().groups["model"]:

@@ -28,7 +28,7 @@ from zoology_bench.runs.schema import Config, canonical_task
 from zoology_bench.runs.tasks import build_task
 from zoology_bench.tasks.base import IGNORE, Examples, Task, Tokens
 from zoology_bench.tasks.recall import Recall
-from zoology_bench.tasks.storage import on_hub
+from zoology_bench.tasks.sources import on_hub
 from zoology_bench.tasks.text import Text
 from zoology_bench.training.batches import Batch, draw
 from zoology_bench.training.scoring import score_reader

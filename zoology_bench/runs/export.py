@@ -16,7 +16,8 @@ from zoology_bench.errors import require
 from zoology_bench.runs.schema import Config
 from zoology_bench.tasks.base import IGNORE, Examples, Task
 from zoology_bench.tasks.dataset import INHERITED
-from zoology_bench.tasks.storage import CARD, CARD_FORMAT, CARD_KEY, SPLITS
+from zoology_bench.tasks.sources import SPLITS
+from zoology_bench.tasks.storage import CARD, CARD_FORMAT, CARD_KEY
 from zoology_bench.tasks.text import Text
 from zoology_bench.training.batches import draw, stream
 

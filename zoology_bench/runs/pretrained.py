@@ -12,7 +12,7 @@ from unittest.mock import patch
 import torch
 
 from zoology_bench.errors import InputError, one_line, require
-from zoology_bench.tasks.storage import on_hub
+from zoology_bench.tasks.sources import on_hub
 
 CONFIG = "config.json"
 KERNELS = "transformers.integrations.hub_kernels.get_kernel"

@@ -9,7 +9,7 @@ import numpy as np
 from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.runs.bind import bind, construct, locate
 from zoology_bench.runs.schema import Config, without
-from zoology_bench.tasks.base import IGNORE, Examples, Task
+from zoology_bench.tasks.base import IGNORE, Examples, Task, sample_held_out
 
 LEVELS = ("chance", "guessing", "ceiling")
 ENDS = ("input_layer", "head")
@@ -48,8 +48,9 @@ def glance(task: Task, rows: int) -> Examples:
     """A few rows like those that are scored."""
     if stored := getattr(task, "split", None):
         return stored("test", rows)
-    sample = getattr(task, "sample_held_out", task.sample)
-    return sample(max(rows, len(getattr(task, "test", []))), np.random.default_rng(0))
+    return sample_held_out(
+        task, max(rows, len(getattr(task, "test", []))), np.random.default_rng(0)
+    )
 
 
 def check_task(task: Task) -> int:

@@ -88,3 +88,8 @@ class Task(Protocol):
     def seq_len(self) -> int: ...
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples: ...
+
+
+def sample_held_out(task: Task, n: int, rng: np.random.Generator) -> Examples:
+    """Rows for validation and test: the task's own kind, if it has one."""
+    return getattr(task, "sample_held_out", task.sample)(n, rng)

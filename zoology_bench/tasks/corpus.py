@@ -21,7 +21,7 @@ from zoology_bench.errors import require
 from zoology_bench.tasks import tokenizing
 from zoology_bench.tasks.base import Tokens
 from zoology_bench.tasks.documents import Documents, Reader
-from zoology_bench.tasks.storage import SPLITS, stamps
+from zoology_bench.tasks.sources import SPLITS, stamps
 
 CACHE = "ZOOLOGY_BENCH_CACHE"
 INDEX, TOKENIZER = "index.json", "tokenizer.json"

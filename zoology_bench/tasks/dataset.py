@@ -8,7 +8,8 @@ import numpy as np
 
 from zoology_bench.errors import require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, padding
-from zoology_bench.tasks.storage import SPLITS, Column, Source, open_source
+from zoology_bench.tasks.sources import SPLITS
+from zoology_bench.tasks.storage import Column, Source, open_source
 
 # What an export passes on.
 INHERITED = ("loss", "criterion", "input_layer", "head", "chance", "guessing", "ceiling")

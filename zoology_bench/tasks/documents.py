@@ -13,15 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from zoology_bench.errors import InputError, one_line, require, unknown
-from zoology_bench.tasks.storage import (
-    CARD,
-    READERS,
-    SPLITS,
-    TEXT,
-    file_type,
-    locate,
-    stored_splits,
-)
+from zoology_bench.tasks.sources import READERS, SPLITS, TEXT, file_type, locate, stored_splits
+from zoology_bench.tasks.storage import CARD
 
 TABLES = (*READERS, "arrow", "csv", "tsv")
 PASSAGE = 10_000  # characters

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from zoology_bench.errors import require
-from zoology_bench.tasks.base import IGNORE, Examples, Task, padding
+from zoology_bench.tasks.base import IGNORE, Examples, Task, padding, sample_held_out
 
 SHARED = ("vocab_size", "loss", "input_layer", "head", "spell")
 AVERAGED = ("chance", "guessing", "ceiling")
@@ -72,12 +72,9 @@ class Mixture:
         return _gather(self._train, setting, lambda task, n: task.sample(n, rng))
 
     def sample_held_out(self, n: int, rng: np.random.Generator) -> Examples:
-        def sample(task: Task, n: int) -> Examples:
-            return getattr(task, "sample_held_out", task.sample)(n, rng)
-
         require(n >= len(self.test), f"{n} examples cannot cover {len(self.test)} test settings.")
         setting = np.arange(n) % len(self.test)
-        examples = _gather(self._test, setting, sample)
+        examples = _gather(self._test, setting, lambda task, n: sample_held_out(task, n, rng))
         answers = np.bincount(setting, (examples.targets != IGNORE).sum(1))
         return replace(
             examples,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zoology_bench.errors import InputError, one_line, require
-from zoology_bench.tasks.storage import on_hub
+from zoology_bench.tasks.sources import on_hub
 
 # What ends a document. A tokenizer.json does not say, so it is the first of these that it has.
 ENDS = ("<|endoftext|>", "<|end_of_text|>", "<eos>", "</s>", "[SEP]")

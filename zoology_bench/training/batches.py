@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoology_bench.tasks.base import IGNORE, Examples, Task
+from zoology_bench.tasks.base import IGNORE, Examples, Task, sample_held_out
 from zoology_bench.training.recipe import Recipe
 
 # Each use of randomness has a stream of its own, so no seed can replay the test set.
@@ -31,8 +31,8 @@ def draw(task: Task, split: str, n: int, rng: np.random.Generator | None = None)
     """Stored splits give at most `n` rows. A task that states their sizes is tested on all."""
     if stored := getattr(task, "split", None):
         return stored(split, None if split == "test" and hasattr(task, "sizes") else n)
-    sample = task.sample if split == "train" else getattr(task, "sample_held_out", task.sample)
-    return sample(n, rng or stream(split))
+    rng = rng or stream(split)
+    return task.sample(n, rng) if split == "train" else sample_held_out(task, n, rng)
 
 
 def stream(name: str, *place: int) -> np.random.Generator:

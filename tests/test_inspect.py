@@ -67,6 +67,8 @@ def test_every_model(name):
     assert name in WITH_HEADS or any(line.startswith("Heads of") for line in found.left_out)
     assert bool(found.tables["memories"]) == (name in ("memory", "memory_plus", "moe"))
     assert sum(row["right"] + row["wrong"] for row in found.tables["classes"]) == 32
+    silenced = found.tables["ablation"][0]["recall, layers silenced"]
+    assert (0 <= silenced <= 1) == (name != "energy_transformer")
 
 
 @pytest.mark.parametrize("name", [name for name in TASKS if name not in ("dataset", "text")])

@@ -10,7 +10,7 @@ from test_experiments import configs
 from test_report import store
 
 from zoology_bench.analysis.cells import make_cells
-from zoology_bench.analysis.leaderboard import PROTOCOL, SHIPPED, board
+from zoology_bench.analysis.leaderboard import PROTOCOL, SHIPPED, board, board_table
 from zoology_bench.analysis.results import read_results
 from zoology_bench.runs.describe import flat_settings
 
@@ -38,7 +38,8 @@ def test_a_users_model_is_ranked_and_drawn_among_ours(cli):
     table = pd.read_csv("runs/report/leaderboard.csv").set_index("model")
     assert len(table) == 2 * len(MODELS) + 2
     assert [*table.test_recall["mine [yours]"]] == [*table.test_recall["deltanet"]]
-    means = table.test_recall.groupby("model", sort=False).mean()
+    assert table.place["mine [yours]"].iloc[0] == table.place["deltanet"].iloc[0] > 1
+    means = table.test_recall.clip(upper=0.99).groupby("model", sort=False).mean()
     assert (means.diff().dropna() < 1e-7).all()
     assert all(Path(f"runs/report/leaderboard_{x}.png").exists() for x in ("params", "state"))
     packed = Path("runs/report/records.jsonl").read_text().splitlines()
@@ -62,6 +63,16 @@ def test_a_users_model_is_ranked_and_drawn_among_ours(cli):
 def test_another_protocol_is_not_compared(records, why):
     found = board(make_cells(records))
     assert not found.lines and found.refused and all(why in line for line in found.refused)
+
+
+def test_one_width_gets_no_place_and_diverged_runs_the_last():
+    one = board_table(board(make_cells(r for r in yours() if r["d_model"] == 32))).words.iloc[-1]
+    assert [one.model, one.place] == ["mine [yours]", "needs both widths"]
+    tries = [(0.003, 0), (0.003, 1), (0.003, 2), (0.01, 0), (0.03, 0)]
+    firsts = {r["d_model"]: r for r in yours(status="diverged", slices={})}.values()
+    runs = [r | {"lr": lr, "seed": seed} for r in firsts for lr, seed in tries]
+    last = board_table(board(make_cells(runs))).numbers.iloc[-1]
+    assert [last.model, last.place, last.test_recall] == ["mine [yours]", len(MODELS) + 1, 0]
 
 
 def test_the_report_says_why_it_does_not_compare(cli):

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from op_cases import outputs_and_gradients
 from test_models import ALL, make
 
+from zoology_bench.mixers import Attention
+from zoology_bench.mixers.layers import linear
 from zoology_bench.ops import dense
 from zoology_bench.training import loss, module
 from zoology_bench.training.batches import draw, pack
@@ -52,7 +54,9 @@ def test_onednns_product_equals_torchs_in_any_layout(sizes, layouts):
     arguments = [torch.randn(rows, inputs), torch.randn(outputs, inputs), torch.randn(outputs)]
     with pytest.MonkeyPatch.context() as patch:
         through_onednn(patch)
-        assert "_Dense" in type(dense.dense(*map(torch.nn.Parameter, arguments)).grad_fn).__name__
+        assert "_Dense" in str(
+            dense.dense(*map(torch.nn.Parameter, arguments)).grad_fn.next_functions
+        )
         fast = outputs_and_gradients(partial(product, dense.dense), arguments, torch.float)
     plain = outputs_and_gradients(partial(product, F.linear), arguments, torch.float)
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
@@ -71,6 +75,27 @@ def test_onednns_product_has_a_second_derivative(monkeypatch):
         for op in (dense.dense, F.linear)
     )
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+
+
+@needs_onednn
+def test_onednns_product_goes_wherever_a_linear_layer_does(monkeypatch):
+    through_onednn(monkeypatch)
+    layer, x = linear(3, 4), torch.randn(2, 5, 3)
+    torch.testing.assert_close(layer(x).relu_(), F.linear(x, layer.weight).relu())
+    torch.testing.assert_close(torch.func.vmap(layer)(x), layer(x))
+    slope = torch.func.grad(lambda x: layer(x).sum())(x)
+    torch.testing.assert_close(slope, layer.weight.sum(0).expand_as(x))
+
+
+def test_one_head_takes_no_shortcut_past_a_subclass_or_a_hook():
+    class Silent(Attention):
+        def project(self, x, at=None):
+            return [0 * y for y in super().project(x, at)]
+
+    hooked, x = Attention(4), torch.randn(2, 5, 4)
+    assert hooked(x).any()
+    hooked.value.register_forward_hook(lambda _, __, v: 0 * v)
+    assert not hooked(x).any() and not Silent(4)(x).any()
 
 
 @needs_onednn
@@ -106,8 +131,15 @@ def test_a_step_compiles_to_one_graph_that_never_waits_for_the_device(name):
 
 @pytest.mark.slow
 def test_a_compiled_run_learns_the_same_and_says_that_it_was_compiled(cli, monkeypatch):
-    monkeypatch.setattr(module, "compiled_loss", partial(loss.compiled_loss, backend="aot_eager"))
+    asked = []
+
+    def compiled(**options):
+        asked.append(options)
+        return loss.compiled_loss(backend="aot_eager")
+
+    monkeypatch.setattr(module, "compiled_loss", compiled)
     for backend in ("torch", "compiled"):
         cli("train", *TINY, f"backend={backend}")
     losses = {record["backend"]: record["test_loss"] for record in results()}
     assert losses["compiled"] == pytest.approx(losses["torch"], rel=1e-4)
+    assert asked == [{"mode": None}]

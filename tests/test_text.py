@@ -181,6 +181,9 @@ def test_a_run_records_the_losses_that_its_logits_give_and_the_commands_work(cli
     assert "task.holdout cannot change" in cli("evaluate", path, "task.holdout=0.3").err
     seen = folder(decoded(trained.task, "train"), "seen")
     assert "was trained on 2 of the test" in cli("evaluate", path, f"task.path={seen}").err
+    joined = write("joined/a.txt", "".join(decoded(trained.task, "train")))
+    recut = f"task.path={joined}", "task.passage=1000"  # other documents, of the same text
+    assert "of the test text" in cli("evaluate", path, *recut).err
 
     assert cli("export", *words, "out=rows").code == 0
     assert Path("rows/tokenizer.json").exists()

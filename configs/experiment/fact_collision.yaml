@@ -12,6 +12,7 @@ train:
   lr: 1e-2
   steps: 1500
   stop_at: null
+  valid_every: 100
 grid:
   model: [attention, hybrid]
   task.contradicts: [0.0, 0.01, 0.03, 0.1, 0.3]

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import pandas as pd
 
-from zoology_bench.analysis.cells import Cell, estimate, group, make_cells
+from zoology_bench.analysis.cells import Cell, group, make_cells
 from zoology_bench.analysis.charts import Chart, Line, Panel
 from zoology_bench.analysis.palette import YOURS
 from zoology_bench.analysis.results import read_results
 from zoology_bench.analysis.tables import Table, interval_numbers, interval_words
 from zoology_bench.runs.catalog import HOME
+from zoology_bench.training.outcome import SOLVED
 
 PROTOCOL = "leaderboard_v1"  # the name of the experiment, of its task, and of its results
 SHIPPED = HOME / "results" / PROTOCOL
+WIDTHS = [16, 32]
+HARDEST = "setting/seq_len=64 num_pairs=16"
 FIXED = ("task", "train.", "trainer.", "model.canon_taps", "causal")
 REFUSED = f"Not compared with {PROTOCOL}: the protocol differs"
 CAPTION = (
     "Test recall is the mean over three seeds with its 95% Student interval, at the learning rate "
-    "that validation data chose on the first seed. A run stops at 0.995, so differences above "
-    "that mean nothing. The order is by the mean over a model's widths. Sizes include the short "
-    "convolution that the protocol puts before every sequence mixer."
+    "that validation data chose on the first seed. The place goes by the mean over both widths, "
+    f"with any recall above {SOLVED} counted as that, since runs stop there. Sizes include the "
+    "short convolution that the protocol puts before every sequence mixer."
 )
 
 
@@ -38,25 +42,29 @@ def board(cells: Sequence[Cell]) -> Board:
         return Board({}, [])
     shipped = make_cells(read_results(SHIPPED).records)
     ours = {cell["fingerprint"] for cell in shipped}
-    reasons = [(cell, _departures(cell, shipped)) for cell in entries]
+    reasons = [(cell, _departures(cell, shipped[0])) for cell in entries]
     refused = [f"{c.label} at width {c['d_model']}: {why}" for c, why in reasons if why]
     # Labelled anew, as what set them apart from the refused ones no longer does.
     accepted = [r for c, why in reasons if not why for runs in c.by_lr.values() for r in runs]
     yours = [c for c in make_cells(accepted) if c["fingerprint"] not in ours]
     drawn = [*shipped, *(replace(c, label=c.label + YOURS) for c in yours)] if accepted else []
-    lines = group(drawn, lambda cell: cell.label).items()
-    best_first = sorted(lines, key=lambda line: -sum(c.test.mean for c in line[1]) / len(line[1]))
-    return Board(dict(best_first), refused)
+    lines = group(drawn, lambda cell: cell.label)
+    return Board(dict(sorted(lines.items(), key=lambda line: -_merit(line[1]))), refused)
 
 
-def _departures(cell: Cell, shipped: Sequence[Cell]) -> str:
-    run, due = cell.runs[0], shipped[0]
+def _merit(line: Sequence[Cell]) -> float:
+    """All solved sizes count alike. Without every width, a model is below all and has no place."""
+    return fmean(min(c.test.mean, SOLVED) for c in line) if len(line) == len(WIDTHS) else -1
+
+
+def _departures(cell: Cell, due: Cell) -> str:
+    run = cell.runs[0]
     keys = [k for k in run | due.runs[0] if k.startswith(FIXED) and cell[k] != due[k]]
     bare = set(run["model.sequence"].split(",")) - {"none", *run["model.canon"].split(",")}
     if keys or bare:
         return ", ".join(f"{key}={cell[key]}" for key in keys or ["model.canon"])
-    if cell["d_model"] not in (widths := sorted({other["d_model"] for other in shipped})):
-        return f"the widths are {widths}"
+    if cell["d_model"] not in WIDTHS:
+        return f"the widths are {WIDTHS}"
     if _budget(cell) != _budget(due):
         rates, seeds, _ = _budget(due)
         return f"it needs rates {rates} on seed 0, then seeds {seeds[1:]} at the best, and no more"
@@ -72,14 +80,20 @@ def _budget(cell: Cell) -> tuple[list[float], list[int], set[int]]:
 def board_table(board: Board) -> Table:
     numbers, words = [], []
     for label, line in board.lines.items():
-        row = {"task": PROTOCOL, "model": label}
+        ahead = sum(_merit(other) > _merit(line) for other in board.lines.values())
+        place = ahead + 1 if _merit(line) >= 0 else None
+        row = {"task": PROTOCOL, "place": str(place or "needs both widths"), "model": label}
         for cell in line:
             sizes = {key: cell[key] for key in ("d_model", "params_total", "state_bytes")}
-            hardest = estimate([part["recall"] for part in [*cell.parts.values()][-1]]).mean
+            hardest = fmean(part["recall"] for part in cell.parts.get(HARDEST, [{"recall": 0}]))
             numbers.append(
                 {"task": PROTOCOL, "model": label, "family": cell["family"], **sizes, "lr": cell.lr}
                 | interval_numbers(cell.test)
-                | {"recall_at_most_pairs": hardest, "improving": cell.count("improving")}
+                | {
+                    "place": place,
+                    "recall_at_16_pairs": hardest,
+                    "improving": cell.count("improving"),
+                }
             )
             width, state = cell["d_model"], cell["state_bytes"]
             row[f"recall at width {width}"] = interval_words(cell.test)

@@ -7,7 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, NonNegative, Positive, Probability
-from zoology_bench.mixers.layers import Positions, ages, dots, linear, output_linear, split_heads
+from zoology_bench.mixers.layers import (
+    Linear,
+    Positions,
+    ages,
+    dots,
+    linear,
+    output_linear,
+    split_heads,
+)
 from zoology_bench.ops.attention import causal_attention
 from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
@@ -57,11 +65,20 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        if dropout or self.heads[0] > 1:
+        if dropout or self.heads[0] > 1 or not self._plain_values():
             return self.out(causal_attention(*self.project(x, at), at, dropout).flatten(2))
         # The weights sum to 1, so one head can average x itself, and then apply both maps as one.
         mean = causal_attention(*self.queries_and_keys(x, at), x[:, :, None], at).flatten(2)
         return dense(mean, self.out.weight @ self.value.weight, self.out(self.value.bias))
+
+    def _plain_values(self) -> bool:
+        """False if a subclass or a hook has changed them: the shortcut would ignore that."""
+        return type(self).project is Attention.project and all(
+            type(m) is Linear
+            and m.bias is not None
+            and not (m._forward_hooks or m._forward_pre_hooks)
+            for m in (self.value, self.out)
+        )
 
     def state_size(self, length: int) -> int:
         return 2 * length * self.key.out_features

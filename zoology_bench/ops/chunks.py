@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 CHUNK = 64  # tokens; half as many where the scores cost more: with a solve, or a decay per channel
 FORGOTTEN = -16.0  # the strongest log decay of one step: what it leaves is float32's rounding
@@ -97,6 +98,7 @@ class _Solve(torch.autograd.Function):
         return u
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, du: Tensor) -> tuple[Tensor, Tensor]:
         inverse, u = ctx.saved_tensors
         dv = inverse.mT @ du

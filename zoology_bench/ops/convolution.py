@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from zoology_bench.ops.precision import full_precision
 
@@ -52,6 +53,7 @@ class _FFTConv(torch.autograd.Function):
         return _signal(X * K)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, Tensor]:
         (X, K), dY = ctx.saved_tensors, _spectrum(dy)
         return _signal(dY * K.conj()), _signal(dY.mul_(X.conj()).sum(0))
@@ -77,6 +79,7 @@ class _ShortConv(torch.autograd.Function):
         return y
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, kernel = ctx.saved_tensors
         dy = dy.contiguous()

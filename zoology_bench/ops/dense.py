@@ -19,7 +19,7 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `F.linear`."""
     if not _pays(x, weight):
         return F.linear(x, weight, bias)
-    return _Dense.apply(x, weight, bias)
+    return _Dense.apply(x.reshape(-1, x.shape[-1]), weight, bias).view(*x.shape[:-1], -1)
 
 
 def weight_gradient(dy: Tensor, x: Tensor, weight: Tensor) -> Tensor:
@@ -36,6 +36,7 @@ def _pays(x: Tensor, weight: Tensor) -> bool:
         and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
         and x.dtype == weight.dtype == torch.float32
         and x.numel() * len(weight) >= LEAST_PRODUCTS
+        and not torch._C._are_functorch_transforms_active()
     )
 
 
@@ -51,9 +52,8 @@ class _Dense(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
-        x_rows, dy_rows = x.reshape(-1, x.shape[-1]), dy.reshape(-1, len(weight))
         return (
-            dense(dy_rows, weight.T).view(x.shape) if wanted[0] else None,
-            weight_gradient(dy_rows, x_rows, weight) if wanted[1] else None,
-            dy_rows.sum(0) if wanted[2] else None,
+            dense(dy, weight.T) if wanted[0] else None,
+            weight_gradient(dy, x, weight) if wanted[1] else None,
+            dy.sum(0) if wanted[2] else None,
         )

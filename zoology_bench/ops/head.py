@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from zoology_bench.ops.dense import dense, weight_gradient
 from zoology_bench.ops.precision import full_precision
@@ -72,6 +73,7 @@ class _HeadLoss(torch.autograd.Function):
         return loss
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None]:
         dhidden, dweight = ctx.saved_tensors
         return dhidden * dloss, dweight * dloss, None

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from zoology_bench.ops import kernels
 from zoology_bench.ops.backend import accelerated
@@ -58,6 +59,7 @@ class _DiagonalScan(torch.autograd.Function):
         return h
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, dh: Tensor) -> tuple[Tensor, Tensor]:
         a, h = ctx.saved_tensors
         db = dh.clone()
@@ -85,6 +87,7 @@ class _SelectiveScan(torch.autograd.Function):
         return y
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, ...]:
         A, x, dt, B, C, states = ctx.saved_tensors
         dy, h = dy.contiguous(), states.unbind()

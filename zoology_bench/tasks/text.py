@@ -1,5 +1,6 @@
 """Language modelling on a user's text, scored apart on recall hits and on the rest."""
 
+import re
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from zoology_bench.tasks.corpus import Corpus, open_corpus
 from zoology_bench.tasks.documents import Documents
 
 VOCAB_SIZE = 8192
+PROBES, PROBE_TOKENS, MOST_FOUND = 20, 64, 0.2  # boilerplate recurs in any two texts
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,12 @@ class Text(Documents):
             not known.any(),
             f"The model was trained on {known.sum()} of the test documents of {other.path}.",
         )
+        if "path" in changes:  # the same text may have been cut into other documents
+            share = _share_found(other.corpus.tokens["test"], self.training)
+            require(
+                share <= MOST_FOUND,
+                f"The model was trained on about {share:.0%} of the test text of {other.path}.",
+            )
         object.__setattr__(other, "training", self.training)
         return other
 
@@ -122,3 +130,10 @@ class Text(Documents):
         windows = sliding_window_view(self.corpus.tokens[split], self.seq_len + 1)
         rows = np.asarray(windows[starts], np.int32)
         return Examples(rows[:, :-1], rows[:, 1:])
+
+
+def _share_found(tokens: Tokens, training: Tokens) -> float:
+    """Of evenly spaced stretches of `tokens`, those that `training` has word for word."""
+    starts = np.linspace(0, max(0, len(tokens) - PROBE_TOKENS), PROBES, dtype=int)
+    stretches = (tokens[start : start + PROBE_TOKENS].tobytes() for start in starts)
+    return sum(bool(re.search(re.escape(s), training.data)) for s in stretches) / PROBES

@@ -11,7 +11,7 @@ from zoology_bench.analysis.inspection.findings import Findings, Row, printable
 from zoology_bench.analysis.inspection.sample import Sample, choose
 from zoology_bench.analysis.inspection.survey import Survey, row_inputs, survey
 from zoology_bench.analysis.inspection.tally import Tally, ablations, tally
-from zoology_bench.analysis.inspection.trace import Stage, stages
+from zoology_bench.analysis.inspection.trace import Stage, can_silence, stages
 from zoology_bench.analysis.inspection.votes import CLASSES, CONTEXT, MEMORY
 from zoology_bench.runs.evaluate import Trained
 from zoology_bench.training.batches import draw
@@ -91,6 +91,8 @@ def _votes(found: Findings, layers: Sequence[Stage], count: Tally) -> None:
     found.tables["layers"] = count.by_layer()
     if all(part.source != MEMORY for part in count.votes.parts):
         found.notes.append("The model has no MLP or memory layer, so memory's vote is 0.")
+    if not can_silence(layers):
+        found.leave_out("Silencing a source", "one mixer writes for both")
     for stage in layers:
         if stage.source is None:
             note = "rescales the earlier votes, so they keep what it adds; only its bias is its own"

@@ -1,5 +1,6 @@
 """The votes on a run's answers: counted, split by layer, and checked by ablation."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,14 @@ from torch import Tensor
 
 from zoology_bench.analysis.inspection.findings import Row
 from zoology_bench.analysis.inspection.sample import Sample
-from zoology_bench.analysis.inspection.trace import Stage, as_norm, silenced, trace, written
+from zoology_bench.analysis.inspection.trace import (
+    Stage,
+    as_norm,
+    can_silence,
+    silenced,
+    trace,
+    written,
+)
 from zoology_bench.analysis.inspection.votes import (
     CLASSES,
     CONTEXT,
@@ -120,7 +128,7 @@ def tally(model: Backbone, layers: Sequence[Stage], sample: Sample) -> Tally:
 def ablations(model: Backbone, layers: Sequence[Stage], sample: Sample, count: Tally) -> list[Row]:
     """The answers with a source's vote taken off the logits, and with its layers silenced."""
     rows = []
-    sources = count.votes.sources
+    sources, apart = count.votes.sources, can_silence(layers)
     for source in (s for s in (CONTEXT, MEMORY) if any(p.source == s for p in count.votes.parts)):
         with silenced(layers, source), seeded():
             rerun = torch.cat([b.pick(model.hidden(b.inputs)) for b in sample.batches()])
@@ -130,8 +138,8 @@ def ablations(model: Backbone, layers: Sequence[Stage], sample: Sample, count: T
             {
                 "without": source,
                 "recall, vote subtracted": _mean(predicted == count.due),
-                "recall, layers silenced": _mean(found == count.due),
-                "same answer": _mean(predicted == found),
+                "recall, layers silenced": _mean(found == count.due) if apart else math.nan,
+                "same answer": _mean(predicted == found) if apart else math.nan,
             }
         )
     return rows

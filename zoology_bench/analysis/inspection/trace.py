@@ -99,20 +99,15 @@ def written(model: Backbone, layers: Sequence[Stage], seen: Trace, pick: Pick) -
     return parts
 
 
+def can_silence(layers: Sequence[Stage]) -> bool:
+    """Not if one mixer writes for both sources: inside it, each may depend on the other."""
+    return not any(stage.offers("from_memory") for stage in layers)
+
+
 @contextmanager
 def silenced(layers: Sequence[Stage], source: str) -> Iterator[None]:
     """That source writes nothing, and the layers after it see that."""
-
-    def hook(stage: Stage) -> Callable[..., Tensor]:
-        def rewrite(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
-            if from_memory := stage.offers("from_memory"):
-                stored = from_memory(stage.input(inputs[0]))
-                return output - stored if source == MEMORY else inputs[0] + stored
-            return inputs[0] if stage.source == source else output
-
-        return rewrite
-
     with ExitStack() as hooks:
-        for stage in layers:
-            hooks.enter_context(stage.layer.register_forward_hook(hook(stage)))
+        for stage in (stage for stage in layers if stage.source == source):
+            hooks.enter_context(stage.layer.register_forward_hook(lambda _, x, __: x[0]))
         yield

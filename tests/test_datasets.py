@@ -273,3 +273,13 @@ def test_a_mixture_refuses_stored_rows(cli):
         """,
     )
     assert "draws from generators" in cli("show", "--config-dir", ".", "task=mix").err
+
+
+@pytest.mark.parametrize("name", ["rows (1).jsonl", "l'été, [v2].jsonl"])
+def test_a_path_that_exists_is_taken_as_typed(cli, name):
+    assert cli("show", "task=dataset", f"task.path={write(name, lines(ROWS))}").code == 0
+
+
+def test_an_export_that_cannot_fit_is_refused_at_once(cli):
+    assert "the disk has" in cli("export", f"train.examples={10**15}", "out=huge").err
+    assert not list(Path().glob("*huge*"))

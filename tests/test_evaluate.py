@@ -42,7 +42,10 @@ def test_bad_input(cli, trained):
     assert "is not a run" in cli("evaluate", ".").err
     checkpoint = folder / "checkpoint.pt"
     checkpoint.write_bytes(checkpoint.read_bytes()[:999])
-    assert "Cannot load" in cli("evaluate", folder).err
+    assert "it is damaged" in cli("evaluate", folder).err
+    config = folder / "config.yaml"
+    config.write_text(config.read_text().partition("trainer:")[0])
+    assert "config.yaml is damaged" in cli("evaluate", folder).err
 
 
 def test_changed_code_is_accepted_only_if_it_gives_the_recorded_validation_loss(cli, trained):

@@ -101,3 +101,6 @@ def test_more_seeds_run_at_the_rate_that_validation_chose(cli):
     ]  # fmt: skip
     assert cli(*command).out.count(" 0 to run") == 2
     assert "one list of seeds" in cli(*command, "repeat_best=1,2").err
+    for text, message in {"grid: {repeat_best: [1]}": "beside", "train.lr: 1": "nest"}.items():
+        write("experiments/two.yaml", text)
+        assert message in cli(*command).err

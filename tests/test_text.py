@@ -51,6 +51,12 @@ def test_each_document_is_in_one_split_and_its_copies_are_dropped():
     assert sorted(document for split in splits for document in split) == sorted(texts)
 
 
+def test_a_row_whose_text_is_under_another_name_is_refused():
+    write("rows.jsonl", '{"text": "a"}\n{"content": "b"}')
+    with pytest.raises(InputError, match="Row 2 of train: 'text' is missing"):
+        text("rows.jsonl")
+
+
 def test_named_files_are_the_splits_and_the_tokenizer_sees_only_training():
     texts = documents()
     folder([*texts, "qz " * 99], "docs/train")

@@ -131,6 +131,8 @@ def test_a_parameter_budget_gives_the_nearest_valid_width(cli, counts):
         ("train.batch_size=100000000", "Not enough memory"),
         ("model.param_budget=10", "too small"),
         ("seed=1,2", "Add -m"),
+        ("-m seed=range(10000000000)", "the limit is"),
+        ("-m repeat_best=[99999999999]", "one list of seeds"),
         ("seed=[1", "brackets"),
         ("seed=${nothing}", "nothing"),
         ("hyena", "Write key=value"),

@@ -170,3 +170,9 @@ def test_the_python_api_works_inside_another_hydra_application():
         model = load_model("hyena", task, d_model=8, mixers={"hyena": {"taps": 5}})
         assert hydra.compose(overrides=["+mine=1"]) == {"mine": 1}
     assert (task.seq_len, model.layers[0].mixer.convs[0].weight.shape) == (128, (8, 1, 5))
+
+
+def test_a_broken_file_does_not_end_the_list(cli):
+    write("models/broken.yaml", "a: [")
+    done = cli("list", "--config-dir", ".")
+    assert done.code == 2 and "not readable YAML" in done.out and "slurm=" in done.out

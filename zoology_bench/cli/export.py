@@ -6,6 +6,7 @@
 The rows are train.examples (100,000 if not set), train.valid_examples and train.test_examples.
 """
 
+import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -32,9 +33,12 @@ def run(args: Namespace) -> int:
     require(bool(config.get("out")), "Say where to write: out=DIR.")
     train, out = bind(Recipe, config["train"], "train"), Path(str(config["out"])).expanduser()
     default = getattr(task, "sizes", {}).get("train", TRAINING_ROWS)
-    written = export(
-        task, config["task"], {s: train[key] or default for s, key in ROWS.items()}, out
-    )
+    sizes = {split: train[key] or default for split, key in ROWS.items()}
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to remove the draft
+    try:
+        written = export(task, config["task"], sizes, out)
+    finally:
+        signal.signal(signal.SIGTERM, before)
     rows = ", ".join(f"{n:,} {split}" for split, n in written.items())
     print_facts(task_facts(config["task"]) | {"rows": rows, "folder": out})
     return 0

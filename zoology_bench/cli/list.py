@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from zoology_bench.cli.options import add_config_dir
+from zoology_bench.errors import InputError
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -13,8 +14,13 @@ def run(args: Namespace) -> int:
     from zoology_bench.cli.terminal import console
     from zoology_bench.runs.catalog import Catalog
 
+    broken = False
     for group, entries in Catalog(args.config_dir).groups.items():
         console.print(f"{group}=", style="bold")
         for name, entry in entries.items():
-            console.print(f"  {name:23} {entry.description}".rstrip())
-    return 0
+            try:
+                description = entry.description
+            except InputError as error:
+                description, broken = str(error), True
+            console.print(f"  {name:23} {description}".rstrip())
+    return 2 * broken

@@ -40,6 +40,7 @@ def before_imports() -> None:
 
 def main(command: str | None = None) -> NoReturn:
     before_imports()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
     except BrokenPipeError:  # as in `zoology-bench list | head`

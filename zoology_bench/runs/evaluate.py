@@ -15,7 +15,7 @@ from zoology_bench.runs.compose import assign
 from zoology_bench.runs.describe import describe_data, describe_evaluation
 from zoology_bench.runs.fingerprint import code_fingerprint, data_fingerprint, digest
 from zoology_bench.runs.grid import Settings
-from zoology_bench.runs.record import Record, RunFolder, write_json
+from zoology_bench.runs.record import AGAIN, Record, RunFolder, write_json
 from zoology_bench.runs.schema import Config, canonical_task
 from zoology_bench.runs.tasks import ENDS, build_task
 from zoology_bench.tasks.base import Task
@@ -36,7 +36,9 @@ class Trained:
 def load_trained(folder: RunFolder) -> Trained:
     config, record = folder.read_config(), folder.kept_result()
     if record is None or record["status"] != "finished":
-        raise InputError(f"{folder.path} has no trained model: the run is unfinished or diverged.")
+        raise InputError(
+            f"{folder.path} has no trained model: it is unfinished, diverged or damaged."
+        )
     make_importable(config["config_dirs"])
     task = build_task(canonical_task(config["task"]))
     require(
@@ -47,7 +49,8 @@ def load_trained(folder: RunFolder) -> Trained:
     try:
         model.load_state_dict(torch.load(folder.checkpoint, "cpu", weights_only=True))
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        raise InputError(f"Cannot load {folder.checkpoint} ({one_line(error)}).") from error
+        problem = f"Cannot load {folder.checkpoint}: it is damaged, or the model's code has changed"
+        raise InputError(f"{problem} ({one_line(error)}). {AGAIN}") from error
     model.to(accelerator({})).eval()
     if code_fingerprint(config) != record["code"]:
         # Weights that load may still mean something else to today's code.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import yaml
-from pyarrow.parquet import ParquetWriter
+from pyarrow.parquet import ParquetWriter, write_table
 
 from zoology_bench.errors import require
 from zoology_bench.runs.schema import Config
@@ -47,6 +47,7 @@ def export(task: Task, settings: Config, rows: Mapping[str, int], out: Path) -> 
         # Every split gets the columns of all, as `datasets` demands.
         samples = [draw(task, split, min(n, 1000)) for split, n in rows.items()]
         blanks = {name: x[:0] for sample in samples for name, x in sample.arrays().items()}
+        _require_room(task, samples[0], sum(rows.values()), draft)
         written = {}
         for split, n in rows.items():
             with ParquetWriter(draft / _file(split), _table(blanks, blanks).schema) as writer:
@@ -65,6 +66,16 @@ def export(task: Task, settings: Config, rows: Mapping[str, int], out: Path) -> 
         if not out.exists():
             draft.replace(out)
     return written
+
+
+def _require_room(task: Task, sample: Examples, rows: int, folder: Path) -> None:
+    """A few rows compress worse than many, so only what is far too large is refused."""
+    write_table(_table(sample.arrays(), sample.arrays()), file := pa.BufferOutputStream())
+    needed, free = rows * file.tell() / len(sample.inputs), shutil.disk_usage(folder).free
+    require(
+        hasattr(task, "split") or needed < 4 * free,
+        f"{rows:,} rows take {needed / 1e9:,.0f} GB, and the disk has {free / 1e9:,.0f} free.",
+    )
 
 
 def _file(split: str) -> str:

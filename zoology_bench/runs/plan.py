@@ -50,6 +50,7 @@ def grid_points(composer: Composer, given: Mapping[str, list[Any]]) -> list[Sett
     require(len(given.get("experiment", [])) <= 1, "Run one experiment at a time.")
     grid = composer.files({"experiment": given.get("experiment", [None])[0]})["grid"]
     require(isinstance(grid, dict), "`grid` must map each setting to a list of values.")
+    require("repeat_best" not in grid, "`repeat_best` goes beside `grid`, and not inside it.")
     return expand(grid, given)
 
 
@@ -58,7 +59,9 @@ def repeat_seeds(composer: Composer, given: Mapping[str, list[Any]]) -> list[int
     files = composer.files({"experiment": given.get("experiment", [None])[0]})
     seeds, *others = given.get("repeat_best", [[] if "seed" in given else files["repeat_best"]])
     require(
-        not others and isinstance(seeds, list) and all(type(s) is int and s >= 0 for s in seeds),
+        not others
+        and isinstance(seeds, list)
+        and all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds),
         "repeat_best must be one list of seeds, as in repeat_best=[1,2].",
     )
     return list(seeds)

@@ -23,6 +23,7 @@ STATUSES = ("finished", "diverged", "failed")
 NESTED = ("slices", "curve", "evaluations")  # the last two in a report's pack only
 OPTIONAL_NUMBERS = ("valid_loss", "test_loss", "state_bytes", "chance", "guessing", "ceiling")
 SLICES = TypeAdapter(dict[str, dict[str, list[float] | list[str]]])
+AGAIN = "Delete the run's folder, and train it again."
 Record = dict[str, Any]
 
 # The settings that have a short column name in place of their dotted one.
@@ -100,7 +101,8 @@ class RunFolder:
             raise InputError(
                 f"{self.path} is not a run: it has no readable config.yaml."
             ) from error
-        require(isinstance(config, dict) and "model" in config, f"{self.config} is damaged.")
+        whole = isinstance(config, dict) and config.keys() >= {"model", "train", "config_dirs"}
+        require(whole, f"{self.config} is damaged. {AGAIN}")
         return dict(config)
 
     def write_config(self, config: dict[str, Any]) -> None:

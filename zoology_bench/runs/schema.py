@@ -169,6 +169,10 @@ def _bind_target(settings: Config, where: str, supplied: tuple[str, ...] = ()) -
 def _unknown_top_level(key: str, config: Config) -> InputError:
     """`lr=...` most likely means `train.lr=...`."""
     known = [*RunSettings.__annotations__, "experiment", "slurm"]
+    if "." in key:
+        return InputError(
+            f"In a file, nest '{key}': dotted keys are for `grid` and the command line."
+        )
     for group in ("model", "task", "train"):
         if isinstance(config[group], dict) and key in config[group]:
             return InputError(f"Unknown setting '{key}'. Did you mean '{group}.{key}'?")

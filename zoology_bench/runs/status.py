@@ -82,7 +82,7 @@ def _standing(folder: RunFolder, claimants: Claimants) -> Standing:
     if claims and (last := claims[-1]).log:
         return Standing(folder, "lost", f"job {last.job} ended without a result; see {last.log}")
     where = f" on {last.host}" if claims and last.host else ""
-    return Standing(folder, "lost", f"it was started{where}, and nothing is running it")
+    return Standing(folder, "lost", f"its command{where} has stopped; given again, it goes on")
 
 
 def _pace(folder: RunFolder) -> tuple[str, float, float | None]:

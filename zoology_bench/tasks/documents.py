@@ -107,11 +107,13 @@ class Documents:
     def _rows(self, split: str, rows: Any) -> Iterator[str]:
         if self.column not in rows.column_names:
             raise unknown(f"column in the {split} rows:", self.column, rows.column_names)
-        for batch in rows.select_columns(self.column).iter(100):
-            for text in batch[self.column]:
-                require(isinstance(text, str | None), f"Column '{self.column}' must hold text.")
-                text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text or ""))
-                yield from filter(None, [_tidy(text)])
+        batches = rows.select_columns(self.column).iter(100)
+        for index, text in enumerate(text for batch in batches for text in batch[self.column]):
+            require(isinstance(text, str | None), f"Column '{self.column}' must hold text.")
+            if text is None and any(rows[index].values()):  # a wholly empty row is skipped
+                raise InputError(f"Row {index + 1} of {split}: '{self.column}' is missing.")
+            text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text or ""))
+            yield from filter(None, [_tidy(text)])
 
 
 def _tidy(text: str) -> str:

@@ -126,7 +126,7 @@ def test_status_tells_the_states_apart(cli, user_mixer):
     with running.lock():
         out = cli("status", "runs").out
     assert "1 done, 1 running, 1 waiting, 1 failed, 1 lost; about 0:00:" in out
-    assert f"{running.path}: step 2 of 4" in out and f"{lost.path}: it was started on" in out
+    assert f"{running.path}: step 2 of 4" in out and f"{lost.path}: its command on" in out
     assert "IndexError" in out and "no runs" in cli("status", "models").err
 
 

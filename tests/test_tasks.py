@@ -15,7 +15,8 @@ from zoology_bench.tasks import IGNORE, Role
 from zoology_bench.tasks.sampling import occurrences
 from zoology_bench.training.batches import draw
 
-GENERATORS = [name for name in TASKS if name not in ("dataset", "text", "mqar_mixture")]
+MIXTURES = ("mqar_mixture", "leaderboard_v1")
+GENERATORS = [name for name in TASKS if name not in ("dataset", "text", *MIXTURES)]
 # Values to try for each setting, impossible ones among them.
 CHOICES = {
     "vocab_size": [64, 129, 33, 18, 10, 7, 4, 3, 2, 0],

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from itertools import product
 from pathlib import Path
 from typing import get_args
@@ -263,3 +265,16 @@ def test_bad_input(cli, words, message):
     save_file({"a": torch.ones(2, 2), "b": torch.ones(2, 2)}, "two.safetensors")
     done = cli("capacity", *words.split())
     assert done.code == 2 and message in done.err and not Path("runs").exists()
+
+
+@pytest.mark.slow
+def test_many_patterns_and_queries_stay_within_their_blocks_memory():
+    code = """if True:
+        import torch
+        from zoology_bench import retrieve
+        from zoology_bench.training.machine import tune_process
+        tune_process()
+        retrieve(torch.randn(100_000, 16), torch.randn(5_000, 16))
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 1_300_000  # kB

@@ -23,7 +23,13 @@ class Memory(Protocol):
 def in_blocks(work: Callable[[Tensor], Tensor], states: Tensor, each: int) -> Tensor:
     """`work` on a few queries at a time, where one query takes `each` scores in each trial."""
     size = max(1, BLOCK // (each * states.shape[:-2].numel()))
-    return torch.cat([work(block) for block in states.split(size, -2)], -2)
+    # Results kept apart would split the holes that the scores leave, and the heap would grow.
+    first = work(states[..., :size, :])
+    results = first.new_empty(*first.shape[:-2], states.shape[-2], first.shape[-1])
+    for start in range(0, states.shape[-2], size):
+        rows = slice(start, start + size)
+        results[..., rows, :] = work(states[..., rows, :]) if start else first
+    return results
 
 
 def signs(x: Tensor, ties: Tensor | float = 1.0) -> Tensor:

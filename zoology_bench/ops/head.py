@@ -27,14 +27,15 @@ def head_loss(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
 @torch.no_grad()
 def head_predictions(hidden: Tensor, weight: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Each row's most likely token, and its cross-entropy."""
-    tokens, losses = [], []
+    # Results kept apart would split the holes that the logits leave, and the heap would grow.
+    tokens, losses = torch.empty_like(targets), torch.empty_like(targets, dtype=torch.float)
     with torch.autocast(hidden.device.type, enabled=False):
         for rows in _blocks(hidden, weight):
             logits = dense(hidden[rows].float(), weight.float())
-            tokens.append(_argmax(logits))
+            tokens[rows] = _argmax(logits)
             log_p = torch.log_softmax(logits, -1, out=logits)
-            losses.append(-log_p.gather(1, targets[rows, None].clamp(min=0)))
-    return torch.cat(tokens), torch.cat(losses)[:, 0]
+            losses[rows] = -log_p.gather(1, targets[rows, None].clamp(min=0))[:, 0]
+    return tokens, losses
 
 
 def _argmax(logits: Tensor) -> Tensor:

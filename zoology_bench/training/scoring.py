@@ -94,10 +94,11 @@ def _predict(read: Reader, examples: Examples, batch_tokens: int) -> tuple[Token
     """The token given and the loss, at each scored position in reading order."""
     data = pack(examples)
     size = max(1, batch_tokens // data.inputs.shape[1])
-    outputs = [read(data.rows(slice(i, i + size))) for i in range(0, len(data.inputs), size)]
-    scored = data.targets.flatten() != IGNORE
-    given, losses = (torch.cat(parts).cpu()[scored] for parts in zip(*outputs, strict=True))
-    return given.numpy(), losses.double().numpy()
+    given, losses = (torch.empty_like(data.targets, dtype=t) for t in (torch.long, torch.double))
+    for rows in (slice(start, start + size) for start in range(0, len(data.inputs), size)):
+        given[rows], losses[rows] = (x.view_as(given[rows]).cpu() for x in read(data.rows(rows)))
+    scored = data.targets != IGNORE
+    return given[scored].numpy(), losses[scored].numpy()
 
 
 def _kinds_of_wrong(examples: Examples, given: Tokens, vocab_size: int) -> dict[str, Flags]:

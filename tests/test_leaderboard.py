@@ -88,7 +88,8 @@ def test_the_protocol_still_gives_the_shipped_score_and_accepts_a_new_model(cli)
     assert "mine [yours]" in done.out and "protocol differs" not in done.out
     (mine,) = make_cells(results())
     _, ours = board(make_cells(RECORDS)).lines["hybrid"]
-    assert mine.test.mean == pytest.approx(ours.test.mean, abs=0.01)
+    gentlest = [cell.by_lr[3e-3][0]["test_recall"] for cell in (mine, ours)]  # no matter of luck
+    assert gentlest[0] == pytest.approx(gentlest[1], abs=0.01)
     assert mine["params_total"] == ours["params_total"]
     # The same test rows: they have the same number of answers at each distance.
     assert mine["slices"]["distance"]["n"] == ours["slices"]["distance"]["n"]

@@ -1,4 +1,4 @@
-description: Attention against the gated convolutions; about 5 minutes on 2 cores
+description: Attention against the gated convolutions; about 4 minutes on 2 cores
 task:
   vocab_size: 32
   seq_len: 16

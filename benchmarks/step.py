@@ -33,10 +33,10 @@ class Size(NamedTuple):
     width: int
     batch: int
 
-    def build(self, model: str, **settings: Any) -> tuple[Backbone, Task]:
+    def build(self, model: str) -> tuple[Backbone, Task]:
         shape = {"vocab_size": self.vocabulary, "seq_len": self.length, "num_pairs": self.pairs}
         task = load_task("mqar", **shape)
-        return load_model(model, task, d_model=self.width, **settings), task
+        return load_model(model, task, d_model=self.width), task
 
     def __str__(self) -> str:
         return ", ".join(map(str, self))

@@ -27,8 +27,9 @@ def run(args: Namespace) -> int:
 
     config, task = task_from_words(args)
     examples = glance(task, args.rows)
-    facts = {"about": config["description"], "levels": levels(describe_task(task))}
-    facts |= text_facts(describe_task(task)) | {"marks": legend(examples)}
+    described = describe_task(task)
+    facts = {"about": config["description"], "levels": levels(described)}
+    facts |= text_facts(described) | {"marks": legend(examples)}
     print_facts(task_facts(config["task"]) | {name: text for name, text in facts.items() if text})
     for row in range(min(args.rows, len(examples.inputs))):
         print_row(examples, row, getattr(task, "spell", str))

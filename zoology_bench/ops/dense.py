@@ -44,7 +44,7 @@ class _Dense(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        # With any other strides it falls back on a loop that is a thousand times slower.
+        # With any other strides it falls back on a far slower loop.
         weight = weight if weight.T.is_contiguous() else weight.contiguous()
         bias = None if bias is None else bias.contiguous()
         return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")

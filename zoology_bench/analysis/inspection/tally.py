@@ -130,16 +130,20 @@ def ablations(model: Backbone, layers: Sequence[Stage], sample: Sample, count: T
     rows = []
     sources, apart = count.votes.sources, can_silence(layers)
     for source in (s for s in (CONTEXT, MEMORY) if any(p.source == s for p in count.votes.parts)):
-        with silenced(layers, source), seeded():
-            rerun = torch.cat([b.pick(model.hidden(b.inputs)) for b in sample.batches()])
         direct = sources.sum(1) - sources[:, SOURCES.index(source)]
-        predicted, found = (head_predictions(x, model.head, count.due)[0] for x in (direct, rerun))
+        predicted = head_predictions(direct, model.head, count.due)[0]
+        recall = same = math.nan
+        if apart:
+            with silenced(layers, source), seeded():
+                rerun = torch.cat([b.pick(model.hidden(b.inputs)) for b in sample.batches()])
+            found = head_predictions(rerun, model.head, count.due)[0]
+            recall, same = _mean(found == count.due), _mean(predicted == found)
         rows.append(
             {
                 "without": source,
                 "recall, vote subtracted": _mean(predicted == count.due),
-                "recall, layers silenced": _mean(found == count.due) if apart else math.nan,
-                "same answer": _mean(predicted == found) if apart else math.nan,
+                "recall, layers silenced": recall,
+                "same answer": same,
             }
         )
     return rows

@@ -15,11 +15,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from zoology_bench.analysis.cells import estimate, group
-from zoology_bench.analysis.drawing import LEVELS, STYLE, log_ticks
+from zoology_bench.analysis.drawing import LEVELS, STYLE, log_ticks, pictures
 from zoology_bench.analysis.palette import FAMILIES, MARKERS
 from zoology_bench.memories.binary import CLASSICAL_LOAD, Dense
 from zoology_bench.memories.studies import Row
 from zoology_bench.runs.capacity import Study
+from zoology_bench.runs.outputs import write_outputs
 from zoology_bench.runs.record import FORMAT
 from zoology_bench.runs.schema import without
 
@@ -43,19 +44,14 @@ def write_study(study: Study, rows: Sequence[Row], out: Path) -> tuple[pd.DataFr
         if y and "theory" in table
         else []
     )
-    out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(out / "table.csv", index=False, float_format="%.6g")
     record = {"format": FORMAT, "version": metadata.version("zoology-bench"), "study": study.name}
     record |= {"settings": study.grid, "data": study.data, "laws": laws}
     record["rows"] = [without(row, "trial") for row in rows]
-    (out / "capacity.json").write_text(json.dumps(record) + "\n", encoding="utf-8")
-    for suffix in ("png", "pdf"):
-        (out / f"figure.{suffix}").unlink(missing_ok=True)
-    if y:
-        with mpl.rc_context(STYLE):
-            figure = _draw(study.x, y, table, rows)
-            figure.savefig(out / "figure.png")
-            figure.savefig(out / "figure.pdf", metadata={"CreationDate": None})
+    with mpl.rc_context(STYLE):
+        files = pictures("figure", _draw(study.x, y, table, rows) if y else None)
+    files["table.csv"] = table.to_csv(index=False, float_format="%.6g").encode()
+    files["capacity.json"] = json.dumps(record).encode() + b"\n"
+    write_outputs("capacity", out, files)
     return table, laws
 
 

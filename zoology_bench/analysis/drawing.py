@@ -1,9 +1,9 @@
 """A chart as a figure that can go into a paper as it is."""
 
+import io
 import math
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -41,11 +41,16 @@ STANDS_OUT = {"color": "black", "fillstyle": "full", "linewidth": 2.2, "zorder":
 LEGEND_ROWS = 48
 
 
-def save(chart: Chart, panels: Sequence[Panel], folder: Path) -> None:
-    with mpl.rc_context(STYLE):
-        figure = draw(chart, panels)
-        figure.savefig(folder / f"{chart.name}.png")
-        figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+def picture(figure: Figure, suffix: str) -> bytes:
+    """As a PNG or PDF file. Without a date, the same figure gives the same bytes."""
+    undated = {"CreationDate": None} if suffix == "pdf" else None
+    figure.savefig(file := io.BytesIO(), format=suffix, metadata=undated)
+    return file.getvalue()
+
+
+def pictures(name: str, figure: Figure | None) -> dict[str, bytes | None]:
+    """The figure's two files, by name; without a figure, they have no content."""
+    return {f"{name}.{x}": picture(figure, x) if figure else None for x in ("png", "pdf")}
 
 
 def draw(chart: Chart, panels: Sequence[Panel]) -> Figure:

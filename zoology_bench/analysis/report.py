@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib as mpl
 
 from zoology_bench.analysis import drawing, formats, tables
 from zoology_bench.analysis.cells import make_cells
@@ -20,6 +21,7 @@ from zoology_bench.analysis.notes import cautions
 from zoology_bench.analysis.parts import parts
 from zoology_bench.analysis.results import PACK, PAGE, REPORT, pack, read_results
 from zoology_bench.errors import require, unknown
+from zoology_bench.runs.outputs import write_outputs
 from zoology_bench.runs.record import SHORT_NAMES, Record
 from zoology_bench.training.outcome import SOLVED
 
@@ -51,9 +53,9 @@ def write_report(
     notes |= cautions(results, cells, threshold)
     texts, recalls = [c for c in cells if c.on_loss], [c for c in cells if not c.on_loss]
     out = out or root / REPORT
-    out.mkdir(parents=True, exist_ok=True)
 
     # A table or figure that has nothing to show must not survive from an earlier report.
+    files: dict[str, bytes | None] = {}
     made = []
     for table in (
         board_table(ranked),
@@ -65,22 +67,18 @@ def write_report(
         tables.evaluations(cells),
     ):
         for suffix, render in FORMATS.items():
-            path = out / f"{table.name}.{suffix}"
-            path.unlink(missing_ok=True)
-            if len(table.words):
-                path.write_text(render(table), encoding="utf-8")
+            files[f"{table.name}.{suffix}"] = render(table).encode() if len(table.words) else None
         made += [table] if len(table.words) else []
     figures = []
     for chart in [*board_charts(ranked), *charts(recalls), *language_charts(texts)]:
-        for suffix in ("png", "pdf"):
-            (out / f"{chart.name}.{suffix}").unlink(missing_ok=True)
         panels = list(islice(chart.panels, MAX_PANELS + 1))
         if len(panels) > MAX_PANELS:
             cut = f"Only the first {MAX_PANELS} panels are drawn; pick others with key=value"
             notes.setdefault(cut, []).append(chart.name)
-        if panels:
-            drawing.save(chart, panels[:MAX_PANELS], out)
-            png = (out / f"{chart.name}.png").read_bytes()
+        with mpl.rc_context(drawing.STYLE):
+            figure = drawing.draw(chart, panels[:MAX_PANELS]) if panels else None
+            files |= drawing.pictures(chart.name, figure)
+        if png := files[f"{chart.name}.png"]:
             figures.append((chart, base64.b64encode(png).decode()))
 
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
@@ -92,8 +90,8 @@ def write_report(
         figures=figures,
         by_task=formats.by_task,
     )
-    (out / PAGE).write_text(page, encoding="utf-8")
-    (out / PACK).write_text(pack(results.records), encoding="utf-8")
+    files |= {PAGE: page.encode(), PACK: pack(results.records).encode()}
+    write_outputs("report", out, files, results.packs)
     return Report(out / PAGE, made, notes)
 
 

@@ -22,6 +22,7 @@ class Results:
     records: list[Record] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # planned, with no result yet
     damaged: list[str] = field(default_factory=list)
+    packs: list[Path] = field(default_factory=list)  # those that were read
 
 
 def load_results(directory: str | Path) -> pd.DataFrame:
@@ -80,6 +81,7 @@ def _read_run(folder: RunFolder, results: Results) -> None:
 
 
 def _read_pack(path: Path, results: Results) -> None:
+    results.packs.append(path)
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         if line.strip():
             with _naming(f"{path}, line {number}", results):

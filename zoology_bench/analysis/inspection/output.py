@@ -1,7 +1,7 @@
 """Findings to a folder: JSON, figures, and one page with all of them."""
 
 import base64
-import io
+import json
 import warnings
 from dataclasses import asdict
 from pathlib import Path
@@ -16,28 +16,24 @@ from zoology_bench.analysis.inspection.figures import figures
 from zoology_bench.analysis.inspection.findings import Findings
 from zoology_bench.analysis.inspection.wording import TABLES, as_words, missing
 from zoology_bench.analysis.results import PAGE
-from zoology_bench.runs.record import FORMAT, atomic, write_json
+from zoology_bench.runs.outputs import write_outputs
+from zoology_bench.runs.record import FORMAT
 
 JSON = "inspect.json"
-CHART_FILES = ("classes.png", "classes.pdf")
+CHART = "classes"
 
 
 def write_findings(found: Findings, out: Path, chart: Chart | None = None) -> Path:
     """A sweep's chart is also kept as a file, for a paper."""
     tables = {name: rows for name, rows in found.tables.items() if rows}
     record = vars(found) | {"tables": tables, "maps": [*map(asdict, found.maps)]}
-    write_json(out / JSON, {"format": FORMAT} | _with_nulls(record))
-    pngs = {}
-    for path in (out / name for name in CHART_FILES if "cells" in tables):
-        path.unlink(missing_ok=True)
     with mpl.rc_context(drawing.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        files, pngs = drawing.pictures(CHART, None), {}
         for name, figure in figures(found, chart):
-            figure.savefig(png := io.BytesIO(), format="png")
-            pngs[name] = png.getvalue()
+            pngs[name] = drawing.picture(figure, "png")
             if name == "cells":
-                (out / CHART_FILES[0]).write_bytes(pngs[name])
-                figure.savefig(out / CHART_FILES[1], metadata={"CreationDate": None})
+                files = drawing.pictures(CHART, figure)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(drawing.__package__, "."), autoescape=True
     )
@@ -48,8 +44,9 @@ def write_findings(found: Findings, out: Path, chart: Chart | None = None) -> Pa
         pngs={name: base64.b64encode(png).decode() for name, png in pngs.items()},
         as_words=as_words,
     )
-    with atomic(out / PAGE) as file:
-        file.write(page.encode(errors="backslashreplace"))
+    files[JSON] = json.dumps({"format": FORMAT} | _with_nulls(record), indent=1).encode() + b"\n"
+    files[PAGE] = page.encode(errors="backslashreplace")
+    write_outputs("inspect", out, files)
     return out / PAGE
 
 

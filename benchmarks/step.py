@@ -53,10 +53,11 @@ def recipe(**changes: Any) -> Recipe:
 def our_step(model: Backbone, task: Task, batch: int = 64, lap: int = 10, laps: int = 6) -> float:
     """The median over laps of `lap` steps, each ending in the validation of one example."""
     held_out = {"valid_every": lap, "valid_examples": 1, "test_examples": 1, "stop_at": None}
+    sizes = {"steps": lap * laps, "batch_size": batch, "curriculum": "none"}
     times: list[float] = []
     watch = Watch(lambda _: times.append(time.perf_counter()))
     with captured_logs(None):
-        fit(model, task, recipe(steps=lap * laps, batch_size=batch, **held_out), 0, {}, watch)
+        fit(model, task, recipe(**sizes, **held_out), 0, {}, watch)
     return 1000 * float(np.median(np.diff(times))) / lap
 
 

@@ -13,6 +13,7 @@ from zoology_bench import load_results
 from zoology_bench.cli.terminal import print_table
 
 SWEEP = "-m", "seed=range(16)", "train.stop_at=null", "logger=none"
+PLAIN = "train.curriculum=none", "train.batch_size=64"  # the steps that the plain loop takes
 WAYS = (
     "hydra.launcher.n_jobs=1",
     "hydra.launcher.n_jobs=1 trainer.precision=bf16-mixed",
@@ -26,7 +27,9 @@ def main(settings: list[str]) -> None:
     plain_seconds, rows = plain_step(*USUAL.build("attention")) / 1000, []
     for way in WAYS:
         with TemporaryDirectory() as scratch:
-            seconds, _ = command("train", *SWEEP, *way.split(), *settings, f"runs_dir={scratch}")
+            seconds, _ = command(
+                "train", *SWEEP, *PLAIN, *way.split(), *settings, f"runs_dir={scratch}"
+            )
             runs = load_results(scratch)
         speed_up = plain_seconds * runs.steps.sum() / seconds
         recall = f"{runs.test_recall.mean():.4f}"

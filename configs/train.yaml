@@ -13,7 +13,6 @@ runs_dir: runs
 sweep: default              # the folder under runs_dir; an experiment uses its own name
 save_every: 30              # seconds between the checkpoints that a stopped run resumes from
 grid: {}                    # an experiment's axes: see docs/sweeps.md
-repeat_best: []             # more seeds, run at the learning rate that did best in the grid
 
 model:
   d_model: 64
@@ -35,10 +34,13 @@ model:
   budget_counts: total      # or non_embedding
 
 train:
-  lr: 3e-3
+  lr: 3e-3                  # or tune: chosen on a seed that is not reported
+  tune_rates: [1e-3, 3e-3, 1e-2]  # where tuning starts; it widens the grid by itself
   steps: 2000
-  batch_size: 64
-  stop_at: 0.998            # validation recall that ends a run; null for never
+  batch_tokens: 2048        # a step has as many rows as fit into this, and at least one
+  batch_size: null          # a number of rows, which replaces batch_tokens
+  curriculum: auto          # from easy stages up to the task, if it has any; or none
+  stop_at: 0.995            # validation recall that ends a run; null for never
   schedule: trapezoid       # level, then down to zero over the last fifth; or cosine, constant
   loss: null                # answers, or next_token for every position; null is the task's choice
   warmup_steps: 50

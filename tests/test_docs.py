@@ -19,7 +19,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/READM
 PAGES = [page for page in PAGES if not page.parent.name.startswith(".")]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
-BUDGET = {"train.steps": 2, "train.batch_size": 4, "logger": "none", "repeat_best": []}
+BUDGET = {"train.steps": 2, "train.batch_size": 4, "logger": "none"}
 BUDGET |= {"train.valid_examples": 8, "train.test_examples": 8}
 RUN = "runs/default/attention-mqar-0123456789ab"
 NEED_A_SERVICE = ("upload", "workspace")  # only parsed here; test_wandb.py has a stand-in
@@ -72,7 +72,6 @@ def small(monkeypatch):
         return found
 
     monkeypatch.setattr(plan, "grid_points", ends)
-    monkeypatch.setattr(plan, "repeat_seeds", lambda *_: [])
     monkeypatch.setattr(Composer, "config", few_rows)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # no workers, which would import everything again
     monkeypatch.setenv("ZOOLOGY_BENCH_CACHE", "cache")

@@ -1,6 +1,7 @@
 """The shipped results, and a user's runs among them."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -28,7 +29,8 @@ def test_every_model_has_its_runs_under_todays_protocol():
     assert sorted(found.lines) == MODELS and not found.refused
     assert all([cell["d_model"] for cell in line] == [16, 32] for line in found.lines.values())
     shipped = {(r["model"], r["d_model"], r["lr"], r["seed"]): r for r in RECORDS}
-    for run in map(flat_settings, configs(PROTOCOL, train_lr=1e-2)):
+    for run in map(flat_settings, configs(PROTOCOL, train_lr=1e-2, seed=0)):
+        run = {key: value for key, value in run.items() if not key.endswith(".recency")}
         assert run.items() <= shipped[run["model"], run["d_model"], 1e-2, 0].items()
 
 
@@ -63,6 +65,17 @@ def test_a_users_model_is_ranked_and_drawn_among_ours(cli):
 def test_another_protocol_is_not_compared(records, why):
     found = board(make_cells(records))
     assert not found.lines and found.refused and all(why in line for line in found.refused)
+
+
+def test_seed_0_alone_chooses_the_rate_however_the_other_seeds_do_at_the_others():
+    kept = {(r["d_model"], r["lr"], r["seed"]): r for r in yours()}
+    perfect = {"valid_recall": 1.0, "test_recall": 1.0}
+    grid = [
+        kept.get((width, lr, seed), kept[width, lr, 0] | perfect | {"seed": seed})
+        for width, lr, seed in product((16, 32), (3e-3, 1e-2, 3e-2), range(3))
+    ]
+    lines = board(make_cells(grid)).lines
+    assert [c.test for c in lines["mine [yours]"]] == [c.test for c in lines["deltanet"]]
 
 
 def test_one_width_gets_no_place_and_diverged_runs_the_last():

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from conftest import MODELS, write
-from scipy import stats
 
 from zoology_bench import load_results
 from zoology_bench.analysis import drawing, formats, tables
@@ -65,11 +64,19 @@ def test_a_lucky_seed_that_only_one_rate_has_does_not_choose():
     assert (cell.lr, cell.edge) == (2, "")
 
 
-def test_the_interval_is_students_and_a_copied_run_is_not_another_seed():
+def test_the_interval_is_that_of_the_seeds_and_a_copied_run_is_not_another_seed():
     scores = [0.5, 0.55, 0.62]
     (cell,) = make_cells([run(seed=seed, test=test) for seed, test in enumerate(scores)] * 2)
     assert len(cell.runs) == 3
-    assert cell.test[1:] == pytest.approx(stats.ttest_1samp(scores, 0).confidence_interval())
+    assert (cell.test.low, cell.test.high) == (0.5, 0.62)
+    chart = next(c for c in charts([cell]) if c.name == "recall_vs_params")
+    _, dots, *_ = drawing.draw(chart, list(chart.panels)).axes[0].lines
+    assert list(dots.get_ydata()) == scores
+
+
+def test_in_a_grid_of_rates_a_tie_goes_to_the_lower_and_never_to_one_that_diverged():
+    assert make_cells([run(lr=1, valid_loss=0.2), run(lr=2, valid_loss=0.1)])[0].lr == 1
+    assert make_cells([run(lr=1, status="diverged"), run(lr=2, test=0, valid_loss=9)])[0].lr == 2
 
 
 def test_a_diverged_seed_counts_as_zero_and_a_failed_one_is_left_out():

@@ -169,3 +169,13 @@ def test_the_plain_sbatch_script(cluster, monkeypatch):
     small = "--gres=none", "--cpus-per-task=1", "--mem=1G"
     slurm("sbatch", "--wait", *small, ROOT / "slurm/sweep.sbatch", *TINY)
     assert states() == ["done"]
+
+
+@pytest.mark.slurm
+def test_one_submission_tunes_each_rate_once_and_runs_its_seeds(cli, cluster):
+    command = ["train", "-m", *TINY, "train.lr=tune", "model=attention,hybrid", "seed=0,1"]
+    assert "4 runs in 2 jobs" in cli(*command, *CPU).out
+    cli(*command, "runs_dir=local", "hydra.launcher.n_jobs=2")
+    until(lambda: states() == ["done"] * 4)
+    assert len([*Path("runs").glob("*/tuning/*/choice.json")]) == 2
+    assert numbers("runs") == numbers("local")

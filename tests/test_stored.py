@@ -11,8 +11,10 @@ from conftest import BRIEF, ROOT, results
 
 from zoology_bench import load_results, load_task
 from zoology_bench.runs.build import build_model
+from zoology_bench.runs.record import RunFolder
 from zoology_bench.tasks import MQAR
 from zoology_bench.training.machine import seeded
+from zoology_bench.training.recipe import Recipe
 
 FORMATS = sorted((ROOT / "tests/stored").iterdir())
 each_format = pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name, indirect=True)
@@ -47,6 +49,12 @@ def test_an_export_opens_whole(cli, stored):
         pairs = dict(inputs[:4].reshape(2, 2))
         assert [*targets[targets >= 0]] == [pairs[key] for key in inputs[targets >= 0]]
     assert cli("train", "task=dataset", "task.path=stored/export", *BRIEF).code == 0
+
+
+@pytest.mark.parametrize("stored", FORMATS[:1], indirect=True)
+def test_a_run_from_before_the_curriculum_reads_as_having_none(stored):
+    assert load_results("stored")["train.curriculum"].tolist() == ["none"]
+    assert Recipe(**RunFolder(stored).read_config()["train"]).curriculum == "none"
 
 
 def stand_in_weights(shapes):

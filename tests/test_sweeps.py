@@ -88,19 +88,3 @@ def test_live_workers_get_different_slots_and_so_different_gpus(tmp_path):
     assert (first[0], second[0]) == (0, 1)
     first[1].release()
     assert claim(tmp_path)[0] == 0
-
-
-def test_more_seeds_run_at_the_rate_that_validation_chose(cli):
-    write("experiments/two.yaml", "repeat_best: [1, 2]\ngrid:\n  train.lr: [1e-9, 1e29]")
-    command = ["train", "--config-dir", ".", "experiment=two", *TINY, "hydra/launcher=basic"]
-    assert "Seeds [1, 2] follow" in cli(*command, "--dry-run").out
-    assert "Seeds" not in cli(*command, "seed=7", "--dry-run").out
-    assert "4 runs: " in cli(*command).out
-    assert sorted((r["lr"], r["seed"]) for r in results()) == [
-        (1e-9, 0), (1e-9, 1), (1e-9, 2), (1e29, 0),
-    ]  # fmt: skip
-    assert cli(*command).out.count(" 0 to run") == 2
-    assert "one list of seeds" in cli(*command, "repeat_best=1,2").err
-    for text, message in {"grid: {repeat_best: [1]}": "beside", "train.lr: 1": "nest"}.items():
-        write("experiments/two.yaml", text)
-        assert message in cli(*command).err

@@ -142,7 +142,7 @@ def test_training_rows_are_windows_on_the_training_split_however_many_are_asked_
     task = text(folder(documents()))
     windows = {*map(tuple, sliding_window_view(task.corpus.tokens["train"], 65).tolist())}
     for examples in (None, 10**6):
-        recipe = SimpleNamespace(batch_size=50, loss=None, examples=examples)
+        recipe = SimpleNamespace(batch_rows=lambda _: 50, loss=None, examples=examples)
         for inputs, _, targets in islice(TrainingData(task, recipe, 0).batches(), 4):
             assert {*map(tuple, torch.cat([inputs[:, :1], targets], 1).tolist())} <= windows
 

@@ -49,7 +49,7 @@ def test_fresh_batches_never_repeat_or_meet_held_out_data():
 
 
 def test_a_fixed_set_is_seen_whole_in_a_new_order_each_epoch():
-    batches = training_batches(MQAR(), recipe(examples=150), seed=0)
+    batches = training_batches(MQAR(), recipe(examples=150, batch_size=64), seed=0)
     first, second = rows(islice(batches, 3)), rows(islice(batches, 3))
     assert len(set(first)) == 150 and set(first) == set(second) and first != second
 

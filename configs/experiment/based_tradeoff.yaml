@@ -8,6 +8,7 @@ model:
   mixers:
     conv: {_target_: zoology_bench.mixers.BaseConv, taps: 3, init_std: 0.02}
 train:
+  curriculum: none
   examples: 180000
   batch_size: 256
   steps: 22528  # 32 epochs

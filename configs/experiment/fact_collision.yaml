@@ -9,11 +9,15 @@ model:
   d_model: 32
   channel: [mlp]
 train:
+  curriculum: none
+  batch_size: 64
   lr: 1e-2
   steps: 1500
   stop_at: null
   valid_every: 100
 grid:
-  model: [attention, hybrid]
+  models:
+    - {model: attention, model.mixers.attention.recency: 16}
+    - {model: hybrid}
   task.contradicts: [0.0, 0.01, 0.03, 0.1, 0.3]
   seed: [0, 1, 2]

@@ -13,6 +13,8 @@ task:
   seq_len: 32
   num_pairs: 8
 train:
+  curriculum: none
+  stop_at: 0.998
   steps: 1000
   batch_size: 32
   valid_examples: 250

@@ -8,6 +8,7 @@ grid:
     - model.name: hopfield  # two such layers, on a task that they can solve in this budget
       model.sequence: hopfield
       model.positions: rotary
+      model.mixers.hopfield.recency: 16
       model.d_model: 32
       task.vocab_size: 32
       task.seq_len: 16

@@ -5,6 +5,7 @@ model:
   channel: [swiglu]
   tie_head: false
 train:
+  curriculum: none
   examples: 12800
   batch_size: 128
   steps: 20000  # 200 epochs

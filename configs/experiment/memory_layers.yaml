@@ -9,6 +9,9 @@ model:
     moe: {_target_: zoology_bench.mixers.MoE}
     memory_plus: {_target_: zoology_bench.mixers.MemoryPlus, n_heads: 2}
 train:
+  curriculum: none
+  batch_size: 64
+  stop_at: 0.998
   steps: 2000
   valid_every: 200
   weight_decay: 0.01

@@ -5,6 +5,7 @@ defaults:
 model:
   d_model: 16
 train:
+  stop_at: 0.998
   steps: 1500
   batch_size: 32
   valid_every: 100

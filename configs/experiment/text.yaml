@@ -10,11 +10,14 @@ model:
   param_budget: 66000
   canon: true  # without it, attention is too slow to learn to copy
 train:
+  stop_at: 0.998
   steps: 7000
   batch_size: 4
   weight_decay: 0.01
   valid_every: 500
   valid_examples: 150
 grid:
-  model: [attention, hybrid, base_conv]
+  models:
+    - {model: attention, model.mixers.attention.recency: 16}
+    - {model: [hybrid, base_conv]}
   train.lr: [2.5e-3, 5e-3, 1e-2]

@@ -8,6 +8,7 @@ model:
   dropout: 0.1
   init_std: 0.02
 train:
+  curriculum: none
   examples: 100000
   schedule: cosine
   warmup_steps: 0

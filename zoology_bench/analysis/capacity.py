@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import special
 
-from zoology_bench.analysis.cells import estimate, group
+from zoology_bench.analysis.cells import group
 from zoology_bench.analysis.drawing import LEVELS, STYLE, log_ticks, pictures
 from zoology_bench.analysis.palette import FAMILIES, MARKERS
 from zoology_bench.memories.binary import CLASSICAL_LOAD, Dense
@@ -61,8 +62,15 @@ def _summary(row: Row, y: str | None) -> Row:
     for key, value in without(row, "trial").items():
         summary[key] = fmean(value) if isinstance(value, list) else value
         if key == y and isinstance(value, list):
-            _, summary["low"], summary["high"] = estimate(value)
+            summary["low"], summary["high"] = _interval(value)
     return summary
+
+
+def _interval(shares: Sequence[float]) -> list[float]:
+    """The 95% Student interval of the mean over trials, within what a share can be."""
+    n, mean = len(shares), fmean(shares)
+    half = special.stdtrit(n - 1, 0.975) * np.std(shares, ddof=1) / n**0.5 if n > 1 else np.nan
+    return [*np.clip([mean - half, mean + half], 0, 1).tolist()]
 
 
 def _law(line: Any, part: pd.DataFrame, y: str) -> str:

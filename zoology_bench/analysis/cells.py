@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from operator import itemgetter
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import special
 
 from zoology_bench.runs.record import Record
 
@@ -24,11 +23,13 @@ TRAINING = ("train.", "trainer.")
 
 
 class Estimate(NamedTuple):
-    """A mean over seeds and its 95% Student interval, which one seed does not have."""
+    """A mean over seeds, and the lowest and highest of them, which one seed does not have."""
 
     mean: float
     low: float
     high: float
+    seeds: Sequence[float] = ()
+    at_least: bool = False  # some seed's value is only a lower bound
 
 
 @dataclass
@@ -42,19 +43,29 @@ class Cell:
         """A language model is judged by its loss."""
         return any(run.get("criterion") == "loss" for runs in self.by_lr.values() for run in runs)
 
+    @property
+    def on_ladder(self) -> bool:
+        return self["criterion"] == "capacity"
+
     @cached_property
     def lr(self) -> float:
-        """Chosen on validation recall then loss, or loss alone, over the seeds of every rate."""
+        """Chosen on validation data, over the seeds that every rate has.
+
+        A tie goes to the rate that diverged less, then to the one with more seeds, then the lower.
+        """
         shared = set.intersection(*({run["seed"] for run in runs} for runs in self.by_lr.values()))
 
-        def merit(lr: float) -> tuple[float, float]:
+        def merit(lr: float) -> tuple[float, int, int]:
             runs = [run for run in self.by_lr[lr] if run["seed"] in shared or not shared]
-            if self.on_loss:
-                return 0.0, -fmean(loss(run, "valid") for run in runs)
-            losses = (run.get("valid_loss") or 0.0 for run in runs)
-            return fmean(recall(run, "valid") for run in runs), -fmean(losses)
+            scores = (-loss(run, "valid") if self.on_loss else recall(run, "valid") for run in runs)
+            diverged = sum(run["status"] == "diverged" for run in runs)
+            return fmean(scores), -diverged, len(self.by_lr[lr])
 
         return max(sorted(self.by_lr), key=merit)
+
+    @property
+    def rates_tried(self) -> set[float]:
+        return {*self.by_lr, *(trial["lr"] for trial in self["tuning"] or [])}
 
     @property
     def runs(self) -> list[Record]:
@@ -71,7 +82,7 @@ class Cell:
     @property
     def edge(self) -> str:
         """Which end of the learning rates the best one is at, if either."""
-        ends = {min(self.by_lr): "lowest", max(self.by_lr): "highest"}
+        ends = {min(self.rates_tried): "lowest", max(self.rates_tried): "highest"}
         return ends.get(self.lr, "") if len(ends) == 2 else ""
 
     @property
@@ -134,15 +145,10 @@ def loss(run: Record, split: str) -> float:
     return float(run[f"{split}_loss"]) if run["status"] == "finished" else np.inf
 
 
-def estimate(values: Sequence[float], most: float = 1.0) -> Estimate:
-    mean, n = fmean(values), len(values)
-    half = _student(n - 1) * np.std(values, ddof=1) / n**0.5 if n > 1 and mean < np.inf else np.nan
-    return Estimate(mean, *np.clip([mean - half, mean + half], 0, most).tolist())
-
-
-@cache
-def _student(freedom: int) -> float:
-    return float(special.stdtrit(freedom, 0.975))
+def estimate(values: Sequence[float]) -> Estimate:
+    """Recall is often all or nothing, so an interval that assumes a bell curve would mislead."""
+    low, high = (min(values), max(values)) if len(values) > 1 else (np.nan, np.nan)
+    return Estimate(fmean(values), low, high, tuple(values))
 
 
 def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -14,7 +14,7 @@ from zoology_bench.analysis.cells import (
     recall,
     task_settings,
 )
-from zoology_bench.analysis.parts import part_curve
+from zoology_bench.analysis.parts import curve, recall_column
 from zoology_bench.runs.record import Record
 
 Points = dict[float, Estimate]
@@ -34,6 +34,8 @@ class Panel:
     levels: dict[str, float | dict[float, float]] = field(default_factory=dict)
     names: Sequence[str] = ()  # of x = 0, 1, ..., where x is a category
     behind: Sequence[Line] = ()  # in grey, for scale
+    y_label: str = ""  # if it is not the chart's
+    in_pairs: bool = False  # the y axis counts pairs, and doubles at each tick
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,10 @@ class Chart:
     is_share: bool = True  # the y axis runs from 0 to 1
 
 
-def charts(cells: Sequence[Cell]) -> list[Chart]:
+def charts(cells: Sequence[Cell], at_one_load: Sequence[Cell] = ()) -> list[Chart]:
+    """Against size, a ladder is drawn `at_one_load`."""
+    single = [cell for cell in cells if not cell.on_ladder]
+    sized = [*single, *at_one_load]
     test = "Test recall"
     sizes = {
         "params": ("params_total", "Parameters"),
@@ -56,16 +61,17 @@ def charts(cells: Sequence[Cell]) -> list[Chart]:
         "state": ("state_bytes", "State size (bytes)"),
     }
     return [
-        *(Chart(f"recall_vs_{n}", x, test, _by_size(cells, key)) for n, (key, x) in sizes.items()),
+        *(Chart(f"recall_vs_{n}", x, test, by_size(sized, key)) for n, (key, x) in sizes.items()),
         Chart(
             "recall_by_distance",
             "Distance to the key",
             test,
-            _by_width(cells, _distance),
+            _by_width(single, _distance),
             False,
             False,
         ),
-        Chart("learning_curves", "Step", "Validation recall", _curves(cells), False, False),
+        Chart("learning_curves", "Step", "Validation recall", curves(cells), False, False),
+        Chart("stage_curves", "Step", "Stage", curves(cells, "stage"), False, False, False),
         Chart("recall_by_part", "Part of the task", test, _by_part(cells), False),
         Chart(
             "part_curves",
@@ -87,7 +93,7 @@ def _panel(title: str, lines: Iterable[Line]) -> Iterator[Panel]:
         yield Panel(title, drawn, {name: y for name, y in levels.items() if y is not None})
 
 
-def _by_size(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
+def by_size(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
     for setting, panel in group(cells, lambda cell: cell.setting).items():
         lines = group(panel, lambda cell: cell.label).values()
         yield from _panel(
@@ -107,12 +113,12 @@ def _by_width(cells: Sequence[Cell], points: Callable[[Cell], Points]) -> Iterat
         yield from _panel(title, (Line(cell, points(cell)) for cell in same))
 
 
-def _pooled(pairs: Iterable[tuple[float, float]]) -> Points:
+def pooled(pairs: Iterable[tuple[float, float]]) -> Points:
     return {x: estimate([y for _, y in ys]) for x, ys in group(pairs, lambda p: p[0]).items()}
 
 
 def _rates(cell: Cell) -> Points:
-    return _pooled((lr, recall(run, "valid")) for lr, runs in cell.by_lr.items() for run in runs)
+    return pooled((lr, recall(run, "valid")) for lr, runs in cell.by_lr.items() for run in runs)
 
 
 def _distance(cell: Cell, fewest: int = 100) -> Points:
@@ -129,24 +135,29 @@ def _distance(cell: Cell, fewest: int = 100) -> Points:
         for xs, ys, counts in (zip(*rows, strict=True) for rows in bins if rows):
             pairs.append((fmean(xs, counts), fmean(ys, counts)))
     pairs += [(x, 0.0) for x in dict(pairs) for _ in range(cell.count("diverged"))]
-    return _pooled(pairs)
+    return pooled(pairs)
 
 
-def _curves(cells: Sequence[Cell]) -> Iterator[Panel]:
+def curves(cells: Sequence[Cell], column: str = "valid_recall") -> Iterator[Panel]:
+    """A column of metrics.csv against the step."""
     for title, same in widths(cells):
-        yield from _panel(title, _seed_lines(same, "all"))
+        lines = _seed_lines(same, column)
+        if column == "valid_recall":
+            yield from _panel(title, lines)
+        elif lines:
+            yield Panel(title, lines)
 
 
-def _seed_lines(cells: Sequence[Cell], part: str) -> list[Line]:
+def _seed_lines(cells: Sequence[Cell], column: str) -> list[Line]:
     """A line per seed: seeds stop at different steps, and a mean would hide their jumps."""
-    curves = ((cell, part_curve(run, part)) for cell in cells for run in cell.runs)
-    return [Line(c, {x: Estimate(y, y, y) for x, y in curve}) for c, curve in curves if curve]
+    found = ((cell, curve(run, column)) for cell in cells for run in cell.runs)
+    return [Line(c, {x: Estimate(y, y, y) for x, y in points}) for c, points in found if points]
 
 
 def _part_curves(cells: Sequence[Cell]) -> Iterator[Panel]:
     for title, same in widths([cell for cell in cells if cell.parts]):
         for part in dict.fromkeys(part for cell in same for part in cell.parts):
-            if lines := _seed_lines(same, part):
+            if lines := _seed_lines(same, recall_column(part)):
                 yield Panel(f"{title}: {'answers' if part == 'all' else part}", lines)
 
 
@@ -157,7 +168,7 @@ def _by_part(cells: Sequence[Cell]) -> Iterator[Panel]:
             lines = [
                 Line(
                     c,
-                    _pooled(
+                    pooled(
                         (x, row["recall"])
                         for x, p in enumerate(parts)
                         for row in c.parts.get(p, [])
@@ -181,7 +192,7 @@ def _unseen(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
             if all(item.get(key) == cell[key] for cell, item in panel):
                 continue
             lines = [
-                Line(line[0][0], _pooled((item[key], item["test_recall"]) for _, item in line))
+                Line(line[0][0], pooled((item[key], item["test_recall"]) for _, item in line))
                 for line in group(panel, lambda pair: pair[0].label).values()
             ]
             levels: dict[str, float | dict[float, float]] = {

@@ -6,15 +6,15 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import CARETUPBASE
 
 from zoology_bench.analysis.cells import group
-from zoology_bench.analysis.charts import Chart, Panel
+from zoology_bench.analysis.charts import Chart, Panel, Points
 from zoology_bench.analysis.palette import YOURS, look
 
 STYLE: Any = {
@@ -38,6 +38,8 @@ LEVELS: Any = {
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 FILLS = ("none", "full", "left", "bottom")
 STANDS_OUT = {"color": "black", "fillstyle": "full", "linewidth": 2.2, "zorder": 3}
+SEEDS: Any = {"linestyle": "", "marker": ".", "markersize": 4, "markeredgewidth": 0, "alpha": 0.6}
+AT_LEAST: Any = {"linestyle": "", "marker": CARETUPBASE, "markersize": 5}
 LEGEND_ROWS = 48
 
 
@@ -56,27 +58,30 @@ def pictures(name: str, figure: Figure | None) -> dict[str, bytes | None]:
 def draw(chart: Chart, panels: Sequence[Panel]) -> Figure:
     styles = _styles(chart, panels)
     levels = {name: LEVELS[name] for name in LEVELS if any(p.levels.get(name) for p in panels)}
+    if any(y.at_least for p in panels for line in p.lines for y in line.points.values()):
+        levels["at least: it held the largest load"] = AT_LEAST | {"color": "0.3"}
     legend = {_wrap(name, 40): style for name, style in [*styles.items(), *levels.items()]}
     legend = dict(list(legend.items())[:LEGEND_ROWS])
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     rows = math.ceil(len(panels) / columns)
 
     # Margins are set in inches: an automatic layout would draw everything twice more.
-    wide, high = (4.6, 3.2) if len(panels) == 1 else (3.0, 2.1)
+    wide, high = {1: (4.6, 3.2), 2: (3.4, 2.9)}.get(len(panels), (3.0, 2.1))
+    between = 0.7 if any(panel.y_label for panel in panels) else 0.45
     titles = [_wrap(panel.title, int(wide * 15)) for panel in panels]
     above, below, left = 0.15 + 0.16 * max(len(t.splitlines()) for t in titles), 0.5, 0.65
     key_lines = "\n".join(legend).splitlines()
     right = 0.75 + 0.072 * max(map(len, key_lines))
-    width = left + columns * wide + (columns - 1) * 0.45 + right
+    width = left + columns * wide + (columns - 1) * between + right
     height = max(rows * (above + high + below), above + 0.19 * len(key_lines) + 0.1)
     figure = Figure(figsize=(width, height))
     figure.subplots_adjust(
         left / width, below / height, 1 - right / width, 1 - above / height,
-        wspace=0.45 / wide, hspace=(above + below) / high,
+        wspace=between / wide, hspace=(above + below) / high,
     )  # fmt: skip
     for index, (panel, title) in enumerate(zip(panels, titles, strict=True)):
         axes = figure.add_subplot(rows, columns, index + 1, title=title, xlabel=chart.x_label)
-        axes.set_ylabel("" if index % columns else chart.y_label)
+        axes.set_ylabel(panel.y_label or ("" if index % columns else chart.y_label))
         _draw_panel(axes, chart, panel, styles)
     corner = 1 - (right - 0.05) / width, 1 - above / height
     handles = [Line2D([], [], **style) for style in legend.values()]
@@ -102,14 +107,7 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
         xs = sorted(line.points)
         axes.plot(xs, [line.points[x].mean for x in xs], color="0.87", linewidth=0.8, zorder=0.9)
     for line in panel.lines:
-        xs = sorted(line.points)
-        mean, low, high = np.array([line.points[x] for x in xs]).T
-        style = styles[line.cell.label]
-        axes.plot(xs, mean, **style)
-        if chart.markers:
-            axes.vlines(xs, low, high, color=style["color"], linewidth=1, alpha=0.5)
-        elif (high > low).any():
-            axes.fill_between(xs, low, high, color=style["color"], linewidth=0, alpha=0.12)
+        _draw_line(axes, line.points, styles[line.cell.label])
     for name, level in panel.levels.items():
         if not isinstance(level, dict):
             axes.axhline(level, zorder=1, **LEVELS[name])
@@ -117,7 +115,9 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
             axes.axhline(max(level.values()), zorder=1, **LEVELS[name])
         elif level:
             axes.plot(*zip(*sorted(level.items()), strict=True), zorder=1, **LEVELS[name])
-    if chart.is_share:
+    if panel.in_pairs:
+        _pairs_axis(axes)
+    elif chart.is_share:
         axes.set_ylim(-0.03, 1.04)
     axes.grid(axis="y", color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)
@@ -127,6 +127,25 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, styles: dict[str, Any]) 
         axes.tick_params("x", labelsize=min(9, 50 / sum(map(len, panel.names)) ** 0.5))
     elif chart.log_x:
         log_ticks(axes, sorted({x for line in [*panel.lines, *panel.behind] for x in line.points}))
+
+
+def _draw_line(axes: Axes, points: Points, style: dict[str, Any]) -> None:
+    """The means, each seed as a dot, and an arrowhead above a mean that is a lower bound."""
+    xs, colour = sorted(points), style["color"]
+    axes.plot(xs, [points[x].mean for x in xs], **style)
+    if seeds := [(x, y) for x in xs if len(points[x].seeds) > 1 for y in points[x].seeds]:
+        axes.plot(*zip(*seeds, strict=True), color=colour, **SEEDS)
+    if bounds := [(x, 1.12 * points[x].mean) for x in xs if points[x].at_least]:
+        axes.plot(*zip(*bounds, strict=True), color=colour, **AT_LEAST)
+
+
+def _pairs_axis(axes: Axes) -> None:
+    """Logarithmic from 1 up, with room below for a model that holds none."""
+    most = max(2, axes.dataLim.ymax)
+    axes.set_yscale("symlog", base=2, linthresh=1, linscale=0.3)
+    ticks = [0, *(2**n for n in range(int(math.log2(most)) + 1))]
+    axes.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
+    axes.set_ylim(-0.2, 1.25 * most)
 
 
 def log_ticks(axes: Axes, xs: Sequence[float]) -> None:

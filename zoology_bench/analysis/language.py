@@ -9,7 +9,7 @@ from statistics import fmean
 import pandas as pd
 
 from zoology_bench.analysis.cells import Cell, estimate, group, loss
-from zoology_bench.analysis.charts import Chart, Line, Panel, Points, widths
+from zoology_bench.analysis.charts import Chart, Line, Panel, Points, pooled, widths
 from zoology_bench.analysis.tables import LOSSES, Row, Table, flags, interval_words, is_reference
 from zoology_bench.tasks.bigrams import SEEN
 
@@ -26,7 +26,7 @@ def gap_share(gap: float, on_hits: float) -> float:
 def language(cells: Sequence[Cell]) -> Table:
     numbers, words = [], []
     for cell in cells:
-        test = estimate([loss(run, "test") for run in cell.runs], math.inf)
+        test = estimate([loss(run, "test") for run in cell.runs])
         name = {"task": cell.setting, "model": cell.label, "width": cell["d_model"]}
         row = name | {"params_total": cell["params_total"], "lr": cell.lr, "seeds": len(cell.runs)}
         row |= {key: _mean(cell, key) for key in (*LOSSES, "hit_share")}
@@ -101,10 +101,8 @@ def _word(value: float, form: str) -> str:
     return "" if math.isnan(value) else form.format(value)
 
 
-def _pooled(pairs: Iterable[tuple[float, float]]) -> Points:
-    groups = group(pairs, lambda pair: pair[0]).items()
-    points = {x: estimate([y for _, y in same], math.inf) for x, same in groups}
-    return {x: y for x, y in points.items() if math.isfinite(y.mean)}
+def _finite(pairs: Iterable[tuple[float, float]]) -> Points:
+    return {x: y for x, y in pooled(pairs).items() if math.isfinite(y.mean)}
 
 
 def _panels(cells: Sequence[Cell], points: Callable[[Cell], Points]) -> Iterator[Panel]:
@@ -116,7 +114,7 @@ def _panels(cells: Sequence[Cell], points: Callable[[Cell], Points]) -> Iterator
 def _by_size(cells: Sequence[Cell]) -> Iterator[Panel]:
     for setting, panel in group(cells, lambda cell: cell.setting).items():
         lines = [
-            Line(row[0], _pooled((c["params_total"], loss(r, "test")) for c in row for r in c.runs))
+            Line(row[0], _finite((c["params_total"], loss(r, "test")) for c in row for r in c.runs))
             for row in group(panel, lambda cell: cell.label).values()
         ]
         if drawn := [line for line in lines if line.points]:
@@ -124,12 +122,12 @@ def _by_size(cells: Sequence[Cell]) -> Iterator[Panel]:
 
 
 def _rates(cell: Cell) -> Points:
-    return _pooled((lr, loss(run, "valid")) for lr, runs in cell.by_lr.items() for run in runs)
+    return _finite((lr, loss(run, "valid")) for lr, runs in cell.by_lr.items() for run in runs)
 
 
 def _curve(cell: Cell) -> Points:
     curves = (run["curve"] for run in cell.runs if "valid_loss" in run.get("curve", {}))
-    return _pooled(pair for c in curves for pair in zip(c["step"], c["valid_loss"], strict=True))
+    return _finite(pair for c in curves for pair in zip(c["step"], c["valid_loss"], strict=True))
 
 
 def _repeated(cell: Cell) -> dict[int, tuple[float, int]]:
@@ -144,7 +142,7 @@ def _repeated(cell: Cell) -> dict[int, tuple[float, int]]:
 
 
 def _by_count(cell: Cell) -> Points:
-    return _pooled((count, mean) for count, (mean, _) in _repeated(cell).items())
+    return _finite((count, mean) for count, (mean, _) in _repeated(cell).items())
 
 
 def _by_cutoff(cells: Sequence[Cell], cell: Cell) -> Points:
@@ -155,4 +153,4 @@ def _by_cutoff(cells: Sequence[Cell], cell: Cell) -> Points:
     for count, (mean, n) in sorted(_repeated(cell).items()):
         on_hits += (mean - theirs[count][0]) * n / cell["answers"]
         pairs.append((count, gap_share(gap, on_hits)))
-    return _pooled(pairs)
+    return _finite(pairs)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pandas as pd
 
-from zoology_bench.analysis.cells import Cell, group, make_cells
+from zoology_bench.analysis.cells import Cell, group, loss, make_cells, recall
 from zoology_bench.analysis.charts import Chart, Line, Panel
 from zoology_bench.analysis.palette import YOURS
 from zoology_bench.analysis.results import read_results
@@ -21,7 +21,7 @@ HARDEST = "setting/seq_len=64 num_pairs=16"
 FIXED = ("task", "train.", "trainer.", "model.canon_taps", "causal")
 REFUSED = f"Not compared with {PROTOCOL}: the protocol differs"
 CAPTION = (
-    "Test recall is the mean over three seeds with its 95% Student interval, at the learning rate "
+    "Test recall is the mean over three seeds with the lowest and highest, at the learning rate "
     "that validation data chose on the first seed. The place goes by the mean over both widths, "
     f"with any recall above {SOLVED} counted as that, since runs stop there. Sizes include the "
     "short convolution that the protocol puts before every sequence mixer."
@@ -37,7 +37,7 @@ class Board:
 
 
 def board(cells: Sequence[Cell]) -> Board:
-    entries = [cell for cell in cells if PROTOCOL in (cell["task"], cell["sweep"])]
+    entries = [_tuned(cell) for cell in cells if PROTOCOL in (cell["task"], cell["sweep"])]
     if not entries:
         return Board({}, [])
     shipped = make_cells(read_results(SHIPPED).records)
@@ -50,6 +50,15 @@ def board(cells: Sequence[Cell]) -> Board:
     drawn = [*shipped, *(replace(c, label=c.label + YOURS) for c in yours)] if accepted else []
     lines = group(drawn, lambda cell: cell.label)
     return Board(dict(sorted(lines.items(), key=lambda line: -_merit(line[1]))), refused)
+
+
+def _tuned(cell: Cell) -> Cell:
+    """Seed 0 alone chooses the rate, by recall and then loss. Other rates' further seeds go."""
+    firsts = {lr: run for lr, runs in cell.by_lr.items() for run in runs if run["seed"] == 0}
+    if len(firsts) < len(cell.by_lr):
+        return cell
+    best = max(firsts, key=lambda lr: (recall(firsts[lr], "valid"), -loss(firsts[lr], "valid")))
+    return replace(cell, by_lr={lr: [run] for lr, run in firsts.items()} | {best: cell.by_lr[best]})
 
 
 def _merit(line: Sequence[Cell]) -> float:

@@ -105,7 +105,7 @@ def _departures(cell: Cell) -> Row:
     keys = [key for key in due | run if key.startswith(("train.", "trainer.")) and key != TUNED]
     keys += ["d_model", "model.n_layers", "model.channel", "model.tie_head"]
     changes = {key: run.get(key) for key in keys if run.get(key) != due.get(key)}
-    if changes.pop("train.steps", None):
+    if run["train.examples"] and run["train.batch_size"] and changes.pop("train.steps", None):
         epoch = math.ceil(run["train.examples"] / run["train.batch_size"])
         changes["epochs"] = f"{run['train.steps'] / epoch:g}"
     return changes

@@ -30,10 +30,15 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
         "Best learning rate at the edge of the grid: widen it": [
             f"{name(cell)}: {cell.lr:g} is the {cell.edge}" for cell in unsolved if cell.edge
         ],
-        "Unsolved, with only one learning rate tried": [
-            name(cell) for cell in unsolved if len(cell.by_lr) == 1
+        "Unsolved, with only one learning rate tried: use train.lr=tune": [
+            name(cell) for cell in unsolved if len(cell.rates_tried) == 1
         ],
-        "Still improving when the budget ended: recall is a lower bound": [
+        "Stalled in the first stage of the curriculum": [
+            f"{name(cell)}: {cell.count('stalled')} of {len(cell.runs)} seeds"
+            for cell in cells
+            if cell.count("stalled")
+        ],
+        "Still improving when the budget ended: the score is a lower bound": [
             f"{name(cell)}: {cell.count('improving')} of {len(cell.runs)} seeds"
             for cell in cells
             if cell.count("improving")
@@ -44,7 +49,7 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
         "Reached the threshold on validation data but not on test data": [
             f"{name(cell)}: {cell.test.mean:.4f}"
             for cell in cells
-            if cell.valid >= threshold > cell.test.mean
+            if cell.valid >= threshold > cell.test.mean and not cell.on_ladder
         ],
         "Test rows that also occur in training": [
             f"{name(cell)}: {cell.mean('test_overlap'):.1%}"

@@ -45,15 +45,19 @@ def parts(cells: Sequence[Cell]) -> Table:
     return Table("parts", "Recall by part", caption, *frames)
 
 
-def part_curve(run: Record, part: str) -> list[tuple[float, float]]:
-    curve = run.get("curve", {})
-    recall = curve.get("valid_recall" if part == "all" else f"valid_recall/{part}", [])
-    return list(zip(curve.get("step", []), recall, strict=False))
+def curve(run: Record, column: str) -> list[tuple[float, float]]:
+    columns = run.get("curve", {})
+    return list(zip(columns.get("step", []), columns.get(column, []), strict=False))
+
+
+def recall_column(part: str) -> str:
+    return "valid_recall" if part == "all" else f"valid_recall/{part}"
 
 
 def _learned_at(cell: Cell, part: str) -> float | None:
+    column = recall_column(part)
     firsts = [
-        next((step for step, recall in part_curve(run, part) if recall >= LEARNED), math.inf)
+        next((step for step, recall in curve(run, column) if recall >= LEARNED), math.inf)
         for run in cell.runs
     ]
     return step if (step := median_high(firsts)) < math.inf else None

@@ -14,6 +14,7 @@ import matplotlib as mpl
 from zoology_bench.analysis import drawing, formats, tables
 from zoology_bench.analysis.cells import make_cells
 from zoology_bench.analysis.charts import charts
+from zoology_bench.analysis.ladder import at_load, capacity_table, conclusion, ladder_charts
 from zoology_bench.analysis.language import language, language_charts
 from zoology_bench.analysis.leaderboard import REFUSED, board, board_charts, board_table
 from zoology_bench.analysis.mad import mad
@@ -23,6 +24,7 @@ from zoology_bench.analysis.results import PACK, PAGE, REPORT, pack, read_result
 from zoology_bench.errors import require, unknown
 from zoology_bench.runs.outputs import write_outputs
 from zoology_bench.runs.record import SHORT_NAMES, Record
+from zoology_bench.training.capacity import HELD
 from zoology_bench.training.outcome import SOLVED
 
 MAX_PANELS = 12
@@ -34,24 +36,34 @@ class Report:
     page: Path
     tables: list[tables.Table]
     cautions: dict[str, list[str]]
+    conclusion: str  # empty unless attention and a convolution met on a ladder
 
 
 def write_report(
     root: Path,
     out: Path | None = None,
-    threshold: float = SOLVED,
+    threshold: float | None = None,
     only: Mapping[str, Sequence[Any]] | None = None,
+    load: int | None = None,
 ) -> Report:
-    """`only` keeps the runs whose columns have the given values."""
+    """`only` keeps the runs whose columns have the given values.
+
+    Where one recall stands for a ladder, it is the recall at `load`.
+    """
     results = read_results(root)
     damage = f" {results.damaged[0]}" if results.damaged else ""
     require(bool(results.records), f"No readable run records in {root}.{damage}")
     results.records = _matching(results.records, only or {})
     cells = make_cells(results.records)
+    ladders = [cell for cell in cells if cell.on_ladder]
+    require(load is None or bool(ladders), "--load is for runs of task=mqar_ladder.")
+    at_one_load = [at_load(cell, load) for cell in ladders]
+    threshold = threshold or (HELD if len(ladders) == len(cells) else SOLVED)
     ranked = board(cells)
     notes = {REFUSED: ranked.refused} if ranked.refused else {}
     notes |= cautions(results, cells, threshold)
     texts, recalls = [c for c in cells if c.on_loss], [c for c in cells if not c.on_loss]
+    single = [cell for cell in recalls if not cell.on_ladder]
     out = out or root / REPORT
 
     # A table or figure that has nothing to show must not survive from an earlier report.
@@ -59,10 +71,11 @@ def write_report(
     made = []
     for table in (
         board_table(ranked),
-        tables.headline(recalls, threshold),
+        capacity_table(ladders),
+        tables.headline([*single, *at_one_load], threshold),
         language(texts),
         mad(recalls),
-        tables.summary(recalls),
+        tables.summary([*single, *at_one_load]),
         parts(recalls),
         tables.evaluations(cells),
     ):
@@ -70,7 +83,12 @@ def write_report(
             files[f"{table.name}.{suffix}"] = render(table).encode() if len(table.words) else None
         made += [table] if len(table.words) else []
     figures = []
-    for chart in [*board_charts(ranked), *charts(recalls), *language_charts(texts)]:
+    for chart in (
+        *board_charts(ranked),
+        *ladder_charts(ladders, load),
+        *charts(recalls, at_one_load),
+        *language_charts(texts),
+    ):
         panels = list(islice(chart.panels, MAX_PANELS + 1))
         if len(panels) > MAX_PANELS:
             cut = f"Only the first {MAX_PANELS} panels are drawn; pick others with key=value"
@@ -85,6 +103,7 @@ def write_report(
     page = jinja2.Template(template, autoescape=True).render(
         title=root.resolve().name,
         runs=len(results.records),
+        conclusion=(verdict := conclusion(ladders)),
         cautions=notes,
         tables=made,
         figures=figures,
@@ -92,7 +111,7 @@ def write_report(
     )
     files |= {PAGE: page.encode(), PACK: pack(results.records).encode()}
     write_outputs("report", out, files, results.packs)
-    return Report(out / PAGE, made, notes)
+    return Report(out / PAGE, made, notes, verdict)
 
 
 def _matching(records: list[Record], only: Mapping[str, Sequence[Any]]) -> list[Record]:

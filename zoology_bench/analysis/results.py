@@ -15,6 +15,7 @@ from zoology_bench.runs.record import Record, RunFolder, parse_record
 
 REPORT, PAGE = "report", "index.html"
 PACK = "records.jsonl"  # records, each with its curve and evaluations: what results/ keeps
+CLIMB = ("stage", "valid_capacity")
 
 
 @dataclass
@@ -69,7 +70,7 @@ def _read_run(folder: RunFolder, results: Results) -> None:
         if folder.metrics.exists():
             with _naming(folder.metrics, results):
                 curve = folder.read_curve()
-                names = ["valid_recall", *(name for name in curve if "/" in name)]
+                names = ["valid_recall", *(name for name in curve if "/" in name or name in CLIMB)]
                 names += ["valid_loss"] if record.get("criterion") == "loss" else []
                 recalls = {name: [round(value, 4) for value in curve[name]] for name in names}
                 record["curve"] = {"step": [*map(int, curve["step"])]} | recalls

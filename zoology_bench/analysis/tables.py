@@ -55,11 +55,11 @@ def summary(cells: Sequence[Cell]) -> Table:
     numbers = [
         {"task": cell.setting, "model": cell.label, "family": cell["family"]}
         | {key: cell[key] for key in sizes}
-        | {"lr": cell.lr, "lr_edge": cell.edge, "lrs_tried": len(cell.by_lr)}
+        | {"lr": cell.lr, "lr_edge": cell.edge, "lrs_tried": len(cell.rates_tried)}
         | {"valid_recall": cell.valid}
         | interval_numbers(cell.test)
         | {"seeds": len(cell.runs), "solved_share": cell.count("solved") / len(cell.runs)}
-        | {key: cell.count(key) for key in ("improving", "diverged")}
+        | {key: cell.count(key) for key in ("improving", "stalled", "diverged")}
         | {key: cell[key] for key in ("chance", "guessing", "code")}
         | {key: cell.mean(key) for key in cell.runs[0] if key.startswith(AVERAGED)}
         for cell in cells
@@ -79,7 +79,7 @@ def summary(cells: Sequence[Cell]) -> Table:
     ]
     caption = (
         "The learning rate is chosen on validation recall. Test recall is the mean over seeds "
-        "with its 95% Student interval; a diverged run counts as 0. Solved is out of all seeds."
+        "with the lowest and highest; a diverged run counts as 0. Solved is out of all seeds."
     )
     return Table("summary", "Test recall", caption, pd.DataFrame(numbers), pd.DataFrame(words))
 
@@ -167,7 +167,7 @@ def _headline_words(row: Row) -> dict[str, str]:
 
 
 def flags(cell: Cell) -> list[str]:
-    counts = {what: cell.count(what) for what in ("improving", "overfit", "diverged")}
+    counts = {what: cell.count(what) for what in ("improving", "stalled", "overfit", "diverged")}
     edge = [f"{cell.edge} lr"] if cell.edge else []
     return edge + [f"{n} {what}" for what, n in counts.items() if n]
 

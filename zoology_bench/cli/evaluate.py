@@ -1,7 +1,7 @@
 """Score a trained run, or every run of a sweep, on task settings that it never saw.
 
   evaluate runs/default/attention-mqar-0123456789ab task.seq_len=128,256,512
-  evaluate runs/gap task.seq_len=32 task.num_pairs=2,4,8
+  evaluate runs/gap task.filler=random
 
 The scores are kept with the run, and `report` draws them. A pretrained language model, from the
 Hugging Face Hub or a folder, is scored on MQAR in its own vocabulary, or on text:
@@ -95,7 +95,7 @@ def _each(
     points: Sequence[Any], tasks: Sequence[Any], score: Callable[[Any], Settings], plain: str
 ) -> int:
     """A setting that the model cannot take does not stop the others."""
-    from zoology_bench.cli.terminal import console, loss_fact, recall_fact
+    from zoology_bench.cli.terminal import capacity_facts, console, loss_fact, recall_fact
     from zoology_bench.runs.grid import describe_point
 
     refused = False
@@ -109,6 +109,8 @@ def _each(
             continue
         fact = f"loss {loss}" if (loss := loss_fact(scores)) else f"recall {recall_fact(scores)}"
         console.print(f"  {name}: test {fact} on {scores['answers']:,} answers")
+        for what, fact in capacity_facts(scores).items():
+            console.print(f"    {what}: {fact}")
         if "rare_in" in scores:
             console.print(
                 "    rare: a count of at most {hit_cutoff} in {rare_in}".format_map(scores)

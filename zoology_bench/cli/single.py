@@ -5,6 +5,7 @@ import sys
 import yaml
 
 from zoology_bench.cli.terminal import (
+    capacity_facts,
     console,
     detail_facts,
     model_facts,
@@ -17,10 +18,15 @@ from zoology_bench.cli.terminal import (
 from zoology_bench.runs.claims import own_claim
 from zoology_bench.runs.plan import Run, prepare
 from zoology_bench.runs.record import Record
+from zoology_bench.runs.tasks import build_task
+from zoology_bench.training.curriculum import stages_of
 from zoology_bench.training.outcome import Point
+from zoology_bench.training.recipe import Recipe
 
 OUTCOMES = {
     "solved": "solved",
+    "stalled": "stalled: it never passed the first stage of its curriculum. Try train.lr=tune; "
+    "a mixer that cannot read the previous token needs model.canon=true",
     "plateau": "plateau: validation scores had stopped moving",
     "overfit": "overfit: the validation loss had been lower. Give more text, or fewer steps",
     "improving": "still improving when its budget ended: raise train.steps before judging it",
@@ -54,15 +60,19 @@ def run(planned: Run, *, dry: bool) -> int:
 
 
 def _train(planned: Run) -> Record:
+    config = planned.config
+    stages = stages_of(build_task(config["task"]), Recipe(**config["train"]))
     with progress_bar() as bar:
-        line = bar.add_task("training", total=planned.config["train"]["steps"], note="")
+        line = bar.add_task("training", total=config["train"]["steps"], note="")
         from zoology_bench.runs.execute import execute  # Lightning takes seconds to import
 
-        def show(point: Point) -> None:
+        def show(point: Point, what: str = "training") -> None:
             note = f"loss {point.train_loss:.3f}  recall {point.valid_recall:.3f}"
-            bar.update(line, completed=point.step, note=note)
+            if point.stage:
+                note += f"  stage {point.stage}/{len(stages)}: {stages[point.stage - 1].name}"
+            bar.update(line, description=what, completed=point.step, note=note)
 
-        return execute(planned.folder, show)
+        return execute(planned.folder, show, lambda rate, point: show(point, f"try {rate:g}"))
 
 
 def _verdict(record: Record) -> dict[str, str]:
@@ -71,4 +81,21 @@ def _verdict(record: Record) -> dict[str, str]:
     outcome = OUTCOMES[record["outcome"]]
     if record["outcome"] == "plateau" and record["valid_recall"] < 1.2 * (record["guessing"] or 0):
         outcome += "; at the guessing level, more steps or another train.lr can still end it"
-    return {"outcome": outcome, "test recall": recall_fact(record)} | detail_facts(record)
+    scores = {"outcome": outcome} | capacity_facts(record) | {"test recall": recall_fact(record)}
+    return scores | detail_facts(record) | _training_facts(record)
+
+
+def _training_facts(record: Record) -> dict[str, str]:
+    facts = {}
+    if stages := record.get("stages"):
+        last = stages[-1]
+        facts["curriculum"] = (
+            f"stage {last['stage']} of {record['stages_offered']} ({last['name']}) "
+            f"from step {last['step']:,}"
+        )
+        if last["step"] and not last["earned"]:
+            facts["curriculum"] += ", at its deadline"
+    if trials := record.get("tuning"):
+        tried = ", ".join(f"{trial['lr']:g}" for trial in trials)
+        facts["tuned rate"] = f"{record['lr']:g} of {tried}, for {record['tuning_cost']:.1f} runs"
+    return facts

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from zoology_bench.cli.report import show
+from zoology_bench.cli.report import conclude, show
 from zoology_bench.cli.terminal import console, print_table, progress_bar
 from zoology_bench.errors import require
 from zoology_bench.runs.claims import own_claim
@@ -25,7 +25,6 @@ POLL_SECONDS = 0.5
 def run(
     composer: Composer,
     points: list[Settings],
-    repeats: Sequence[int],
     launcher: Sequence[str],
     slurm: SlurmSettings | None,
     *,
@@ -38,18 +37,6 @@ def run(
         "A sweep has one folder: runs_dir and sweep cannot vary.",
     )
     ended = _carry_out(runs, launcher, slurm, dry)
-    if repeats and not ended:
-        again = "" if dry else " When these are done, give the command again."
-        console.print(f"Seeds {repeats} follow, at each best learning rate.{again}")
-    elif repeats:
-        from zoology_bench.analysis.tuning import best_runs
-
-        points = [run.point | {"seed": seed} for run in best_runs(runs) for seed in repeats]
-        if points:
-            console.print(f"Seeds {repeats}, at each best learning rate:")
-            more = _validated(composer, points)
-            ended = _carry_out(more, launcher, slurm, dry)
-            runs = list({run.folder: run for run in runs + more}.values())
     return _conclude(runs, sweep) if ended and not dry else 0
 
 
@@ -99,6 +86,8 @@ def _conclude(runs: Sequence[Run], sweep: Path) -> int:
     bad = [run for run in standings(run.folder for run in runs) if run.state != "done"]
     for folder, state, note, *_ in bad:
         console.print(f"{state.capitalize()}: {note}\n  see {folder.log}")
+    if records:
+        conclude(report)
     return int(bool(bad))
 
 

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from zoology_bench.runs.record import wrong_kinds
+from zoology_bench.training.capacity import HELD, in_words
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -75,6 +76,23 @@ def levels(record: Mapping[str, Any]) -> str:
 def recall_fact(record: Mapping[str, Any]) -> str:
     beside = levels({key: level for key, level in record.items() if level != 1})
     return f"{record['test_recall']:.4f}" + (f" ({beside})" if beside else "")
+
+
+def capacity_facts(record: Mapping[str, Any]) -> dict[str, str]:
+    """Empty unless the task is a ladder."""
+    if record.get("criterion") != "capacity":
+        return {}
+    if record.get("capacity") is None:
+        return {"capacity": "none: the run stalled"}
+    fact = f"{in_words(record['capacity'], record['capacity_at_least'])} pairs at recall {HELD}"
+    if record["capacity_at_least"]:
+        fact += "; raise task.max_pairs to find its limit"
+    elif growth := record.get("capacity_growth"):
+        fact += f"; it was changing by {growth - 1:+.0%} for each doubling of the steps"
+    loads = record["slices"]["load"]
+    pairs = zip(loads["value"], loads["recall"], strict=True)
+    shown = (f"{load}: {recall:.2f}" for load, recall in pairs if load.bit_count() == 1)
+    return {"capacity": fact, "by load": ", ".join(shown)}
 
 
 def loss_fact(record: Mapping[str, Any]) -> str:

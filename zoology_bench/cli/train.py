@@ -3,6 +3,7 @@
   train model=hyena task=mqar
   train model=attention model.d_model=32 task.seq_len=128 task.num_pairs=8 train.lr=1e-3
   train -m model=attention,hyena model.param_budget=600000 seed=0,1,2
+  train model=deltanet task=mqar_ladder train.lr=tune
   train experiment=gap --dry-run
   train experiment=gap slurm=gpu slurm.partition=NAME
   train --config-dir . model=mine
@@ -40,15 +41,13 @@ def run(args: Namespace) -> int:
     require(sweeping or not given.launcher, "hydra.* settings are for a sweep's launcher. Add -m.")
 
     from zoology_bench.cli import single, sweep
-    from zoology_bench.runs.plan import grid_points, plan, repeat_seeds, slurm_settings
+    from zoology_bench.runs.plan import grid_points, plan, slurm_settings
     from zoology_bench.training.machine import tune_process
 
     tune_process()
     points = grid_points(composer, given.values)
     slurm = slurm_settings(composer, points)
     require(not (slurm and given.launcher), "hydra.* settings are for local sweeps. Use slurm.*.")
-    repeats = repeat_seeds(composer, given.values)
-    require(sweeping or not repeats, "repeat_best is for a sweep. Add -m.")
     if sweeping or slurm:
-        return sweep.run(composer, points, repeats, given.launcher, slurm, dry=args.dry_run)
+        return sweep.run(composer, points, given.launcher, slurm, dry=args.dry_run)
     return single.run(next(plan(composer, points)), dry=args.dry_run)

@@ -23,10 +23,10 @@ from zoology_bench.ops.rotary import rotary
 
 
 class Attention(nn.Module):
-    """With rotary positions, the first of several layers starts out favouring recent tokens.
+    """`recency` makes the first of several rotary layers start out favouring recent tokens.
 
-    Recall needs a layer that reads the previous token. From uniform attention, finding it can
-    take thousands of steps. `recency` is a token's initial logit for itself; 0 turns it off.
+    It is a token's initial logit for itself. Without a curriculum, 16 saves thousands of steps in
+    finding the previous token. It is off by default, as no other mixer gets such help.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Attention(nn.Module):
         n_layers: int = 1,
         n_heads: Count = 1,
         positions: Positions = "rotary",
-        recency: NonNegative = 16.0,
+        recency: NonNegative = 0.0,
         dropout: Probability = 0.0,
         init_std: Positive | None = None,
     ) -> None:

@@ -19,9 +19,14 @@ CPU_BLOCK, GPU_BLOCK = 2**21, 2**26
 
 
 @full_precision
-def head_loss(hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
-    """Mean cross-entropy over the scored rows."""
-    return _HeadLoss.apply(hidden, weight, targets)
+def head_loss(
+    hidden: Tensor, weight: Tensor, targets: Tensor, right: Tensor | None = None
+) -> Tensor:
+    """Mean cross-entropy over the scored rows.
+
+    `right` (rows,), if given, is filled with whether each row's target is its likeliest token.
+    """
+    return _HeadLoss.apply(hidden, weight, targets, right)
 
 
 @torch.no_grad()
@@ -53,7 +58,9 @@ class _HeadLoss(torch.autograd.Function):
     """The gradient of the logits is softmax minus one-hot, so it is spent while still in cache."""
 
     @staticmethod
-    def forward(ctx: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, hidden: Tensor, weight: Tensor, targets: Tensor, right: Tensor | None
+    ) -> Tensor:
         scored = (targets >= 0).to(hidden.dtype)[:, None]
         share = scored / scored.sum().clamp(min=1)
         targets = targets.clamp(min=0)[:, None]
@@ -63,6 +70,8 @@ class _HeadLoss(torch.autograd.Function):
             logits = dense(hidden[rows], weight)
             top = logits.amax(-1, keepdim=True)
             behind = top - logits.gather(1, targets[rows])
+            if right is not None:
+                right[rows] = behind[:, 0] == 0
             p = torch.softmax(logits, -1, out=logits)
             # Measured from the likeliest token, whose probability cannot underflow.
             loss += ((behind - p.amax(-1, keepdim=True).log()) * share[rows]).sum()
@@ -75,6 +84,6 @@ class _HeadLoss(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None, None]:
         dhidden, dweight = ctx.saved_tensors
-        return dhidden * dloss, dweight * dloss, None
+        return dhidden * dloss, dweight * dloss, None, None

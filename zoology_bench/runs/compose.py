@@ -43,7 +43,7 @@ class Composer:
         for key, value in settings.items():
             if key not in FOLDERS:
                 assign(config, key, value)
-        del config["grid"], config["repeat_best"]
+        del config["grid"]
         try:
             node = OmegaConf.create(config)
             return cast(Config, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))

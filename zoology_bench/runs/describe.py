@@ -1,5 +1,7 @@
 """The flat columns that name a run, in its record and in W&B."""
 
+from collections.abc import Sequence
+
 from zoology_bench.backbone import Backbone
 from zoology_bench.runs.fingerprint import data_fingerprint
 from zoology_bench.runs.record import FORMAT, SHORT_NAMES
@@ -7,6 +9,10 @@ from zoology_bench.runs.schema import Config, flatten, without
 from zoology_bench.runs.tasks import describe_task
 from zoology_bench.tasks.base import Task
 from zoology_bench.tasks.bigrams import HITS, PARTS
+from zoology_bench.tasks.ladder import LOAD
+from zoology_bench.training.capacity import capacity
+from zoology_bench.training.curriculum import Curriculum
+from zoology_bench.training.outcome import Point, capacity_growth
 from zoology_bench.training.scoring import Score
 
 
@@ -41,6 +47,28 @@ def describe_score(test: Score) -> Config:
         "test_class_recall": test.class_recall,
     }
     return scores | _describe_hits(test) | test.counts | {"slices": test.slices}
+
+
+def describe_stages(curriculum: Curriculum) -> Config:
+    """Each stage that was trained on: when it began, and whether the one before was passed."""
+    if len(curriculum.stages) == 1:
+        return {}
+    stages = [
+        {"stage": stage + 1, "name": curriculum.stages[stage].name, "step": step, "earned": earned}
+        for stage, step, earned in curriculum.entries
+    ]
+    return {"stages": stages, "stages_offered": len(curriculum.stages)}
+
+
+def describe_capacity(test: Score, outcome: str) -> Config:
+    """A stalled run has none: it never learned the task, so its memory was not measured."""
+    pairs, at_least = (None, None) if outcome == "stalled" else capacity(test.slices[LOAD])
+    return {"capacity": pairs, "capacity_at_least": at_least}
+
+
+def describe_growth(curve: Sequence[Point], outcome: str) -> Config:
+    measured = outcome not in ("stalled", "solved")
+    return {"capacity_growth": capacity_growth(curve) if measured else None}
 
 
 def _describe_hits(test: Score) -> Config:

@@ -12,7 +12,7 @@ from zoology_bench.runs import limits
 from zoology_bench.runs.build import build_model
 from zoology_bench.runs.catalog import make_importable
 from zoology_bench.runs.compose import assign
-from zoology_bench.runs.describe import describe_data, describe_evaluation
+from zoology_bench.runs.describe import describe_capacity, describe_data, describe_evaluation
 from zoology_bench.runs.fingerprint import code_fingerprint, data_fingerprint, digest
 from zoology_bench.runs.grid import Settings
 from zoology_bench.runs.record import AGAIN, Record, RunFolder, write_json
@@ -22,6 +22,7 @@ from zoology_bench.tasks.base import Task
 from zoology_bench.training.batches import draw
 from zoology_bench.training.machine import accelerator
 from zoology_bench.training.scoring import score
+from zoology_bench.training.testing import score_test
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def evaluate(trained: Trained, settings: Config) -> Record:
     else:
         examples = draw(task, "test", trained.config["train"]["test_examples"])
     try:
-        result = score(trained.model, examples)
+        result = score_test(trained.model, task, examples)
     except (RuntimeError, IndexError, AssertionError) as error:
         cause = one_line(error)
         raise InputError(f"This model cannot take {task.seq_len} tokens ({cause}).") from error
@@ -98,6 +99,8 @@ def evaluate(trained: Trained, settings: Config) -> Record:
         **({} if examples.facts is None else {"ceiling": None}),  # it depends on the training
         "state_bytes": trained.model.state_bytes(task.seq_len),
     }
+    if evaluation.get("criterion") == "capacity":
+        evaluation |= describe_capacity(result, trained.record["outcome"])
     write_json(trained.folder.evaluations / f"{digest(settings)}.json", evaluation)
     return evaluation
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,7 +24,7 @@ from omegaconf import DictConfig
 
 from zoology_bench.errors import InputError, require
 from zoology_bench.runs.compose import own_hydra
-from zoology_bench.runs.plan import Run
+from zoology_bench.runs.plan import Run, by_tuning
 from zoology_bench.runs.record import Record, RunFolder, write_json
 from zoology_bench.training.machine import accelerator, tune_process
 
@@ -96,7 +96,8 @@ def launch(runs: Sequence[Run], todo: Sequence[Run], words: Sequence[str]) -> No
         launcher = Plugins.instance().instantiate_launcher(context, job, config)
 
         # Largest first, so that the sweep does not end on one long run and idle cores.
-        queue = [sorted(todo, key=lambda run: -run.memory)]
+        # A rate's other seeds come later, so that no worker waits for its tuning.
+        queue = [[run for turn in zip_longest(*by_tuning(todo)) for run in turn if run]]
         while queue:
             batch = queue.pop()
             names = [QuotedString(run.folder.path.name, Quote.single) for run in batch]

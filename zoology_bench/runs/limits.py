@@ -65,9 +65,10 @@ def step_bytes(model: Backbone, task: Task, recipe: Recipe, trained: int, device
         per_row = saved_bytes(model, 2, length) - saved_bytes(model, 1, length)
     except Exception as error:
         raise InputError(f"The model cannot run on {length} tokens: {one_line(error)}") from error
-    needed = per_row * recipe.batch_size * trained // length
+    needed = per_row * recipe.batch_rows(trained) * trained // length
     needed += PARAMETER_BYTES * model.count_parameters()[0]
-    what = f"a step of train.batch_size={recipe.batch_size} at task.seq_len={task.seq_len}"
+    size = "batch_size" if recipe.batch_size else "batch_tokens"
+    what = f"a step of train.{size}={getattr(recipe, size)} at task.seq_len={task.seq_len}"
     require_fits(needed, what, device)
     return needed
 

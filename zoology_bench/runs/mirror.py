@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from zoology_bench.errors import InputError, one_line
-from zoology_bench.runs.record import Record, RunFolder, atomic
+from zoology_bench.runs.record import NESTED, Record, RunFolder, atomic
 from zoology_bench.runs.schema import Config, without
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,7 @@ class Mirror:
             return
         name = "{model}-d{d_model}-{task}-lr{lr:g}-s{seed}".format_map(record)
         columns = {key: value for key, value in record.items() if value is not None or "." in key}
+        columns = without(columns, *NESTED)
         with guarded():
             self.run = open_run(
                 config["logger"],
@@ -95,7 +96,7 @@ class Mirror:
         if self.run:
             with guarded():
                 results = {k: v for k, v in (record or {}).items() if "." not in k}
-                self.run.summary.update(without(results, "slices"))
+                self.run.summary.update(without(results, *NESTED))
                 self.run.finish(exit_code=int(not record or record["status"] == "failed"))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from zoology_bench.runs.record import Record, RunFolder, write_json
 from zoology_bench.runs.schema import Config, SlurmSettings, canonical, canonical_model, without
 from zoology_bench.runs.tasks import build_task
 from zoology_bench.runs.vet import vet
-from zoology_bench.training.recipe import Recipe
+from zoology_bench.training.recipe import TUNE, Recipe
 
 
 @dataclass(frozen=True)
@@ -46,25 +47,20 @@ class Run:
         return record
 
 
+def by_tuning(runs: Sequence[Run]) -> list[list[Run]]:
+    """Largest first, with the seeds that share a tuned rate together, and any other run alone."""
+    groups = defaultdict(list)
+    for run in sorted(runs, key=lambda run: -run.memory):
+        tuned = run.config["train"]["lr"] == TUNE
+        groups[json.dumps(run.config | {"seed": 0}) if tuned else run.folder].append(run)
+    return list(groups.values())
+
+
 def grid_points(composer: Composer, given: Mapping[str, list[Any]]) -> list[Settings]:
     require(len(given.get("experiment", [])) <= 1, "Run one experiment at a time.")
     grid = composer.files({"experiment": given.get("experiment", [None])[0]})["grid"]
     require(isinstance(grid, dict), "`grid` must map each setting to a list of values.")
-    require("repeat_best" not in grid, "`repeat_best` goes beside `grid`, and not inside it.")
     return expand(grid, given)
-
-
-def repeat_seeds(composer: Composer, given: Mapping[str, list[Any]]) -> list[int]:
-    """An experiment's `repeat_best`, unless the command line names its own seeds."""
-    files = composer.files({"experiment": given.get("experiment", [None])[0]})
-    seeds, *others = given.get("repeat_best", [[] if "seed" in given else files["repeat_best"]])
-    require(
-        not others
-        and isinstance(seeds, list)
-        and all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds),
-        "repeat_best must be one list of seeds, as in repeat_best=[1,2].",
-    )
-    return list(seeds)
 
 
 def slurm_settings(composer: Composer, points: list[Settings]) -> SlurmSettings | None:

@@ -18,10 +18,21 @@ from pydantic import TypeAdapter
 
 from zoology_bench.errors import InputError, require
 
-FORMAT = 1
+FORMAT = 2
 STATUSES = ("finished", "diverged", "failed")
-NESTED = ("slices", "curve", "evaluations")  # the last two in a report's pack only
-OPTIONAL_NUMBERS = ("valid_loss", "test_loss", "state_bytes", "chance", "guessing", "ceiling")
+NESTED = (
+    "slices",
+    "stages",
+    "tuning",
+    "curve",
+    "evaluations",
+)  # the last two in a report's pack only
+OPTIONAL_NUMBERS = (
+    *("valid_loss", "test_loss", "state_bytes", "chance", "guessing", "ceiling"),
+    *("capacity", "capacity_growth"),
+)
+# Settings that format 1 did not have, as its runs had them.
+ADDED_IN_2 = {"curriculum": "none", "batch_tokens": None, "tune_rates": None}
 SLICES = TypeAdapter(dict[str, dict[str, list[float] | list[str]]])
 AGAIN = "Delete the run's folder, and train it again."
 Record = dict[str, Any]
@@ -102,8 +113,9 @@ class RunFolder:
                 f"{self.path} is not a run: it has no readable config.yaml."
             ) from error
         whole = isinstance(config, dict) and config.keys() >= {"model", "train", "config_dirs"}
-        require(whole, f"{self.config} is damaged. {AGAIN}")
-        return dict(config)
+        require(whole and isinstance(config["train"], dict), f"{self.config} is damaged. {AGAIN}")
+        train = config["train"]
+        return config | {"train": train | {k: v for k, v in ADDED_IN_2.items() if k not in train}}
 
     def write_config(self, config: dict[str, Any]) -> None:
         with atomic(self.config) as file:
@@ -152,8 +164,9 @@ def parse_record(text: bytes) -> Record:
     )
     if record.get("status") not in STATUSES:
         raise DamagedRecord("it has no valid status")
-    numbers = ["seed", "lr", "d_model"]
-    numbers += ["params_total", "params_non_embedding"] if record["status"] != "failed" else []
+    numbers = ["seed", "d_model"]
+    if record["status"] != "failed":  # or it may have failed before its rate was chosen
+        numbers += ["lr", "params_total", "params_non_embedding"]
     numbers += ["valid_recall", "test_recall"] if record["status"] == "finished" else []
     on_loss = record["status"] == "finished" and record.get("criterion") == "loss"
     numbers += ["valid_loss", "test_loss"] if on_loss else []
@@ -163,6 +176,8 @@ def parse_record(text: bytes) -> Record:
         if key.endswith("recall") and not 0 <= record[key] <= 1:
             raise DamagedRecord(f"its {key} is not between 0 and 1")
     _check_optional(record)
+    if record["format"] == 1:
+        record |= {f"train.{key}": value for key, value in ADDED_IN_2.items()}
     return record
 
 

@@ -11,13 +11,14 @@ from annotated_types import Ge, Le
 from zoology_bench.errors import Count, InputError, Positive, Probability, require, unknown
 from zoology_bench.ops.backend import Backend
 from zoology_bench.runs.bind import bind, locate
-from zoology_bench.training.recipe import Recipe
+from zoology_bench.training.recipe import TUNE, Recipe
 
 Config = dict[str, Any]
 
 # Passed to every mixer whose constructor names them.
 SUPPLIED = ("d_model", "max_len", "layer_idx", "n_layers", "shared")
 NO_MIXER = "none"
+TUNING_SEED = 2**32 - 1
 OUR_OPTIONS = {"job_name", "array", "cluster", "clusters"}
 
 
@@ -102,9 +103,21 @@ def canonical(config: Config) -> Config:
     config["task"] = canonical_task(config["task"])
     if "max_steps" in config["trainer"]:  # the schedule has to know it too
         config["train"]["steps"] = config["trainer"].pop("max_steps")
-    config["train"] = bind(Recipe, config["train"], "train")
+    config["train"] = _canonical_recipe(config["train"], config["seed"])
     config["logger"] = bind(LoggerSettings, config["logger"], "logger")
     return config
+
+
+def _canonical_recipe(train: Config, seed: int) -> Config:
+    train = bind(Recipe, train, "train")
+    if train["batch_size"]:
+        train["batch_tokens"] = None
+    if train["lr"] == TUNE:
+        require(seed != TUNING_SEED, f"seed={seed} is the one that tuning uses. Take another.")
+        train["tune_rates"] = sorted({float(rate) for rate in train["tune_rates"] or []})
+    else:
+        train["tune_rates"] = None
+    return train
 
 
 def canonical_task(task: Config) -> Config:
@@ -169,6 +182,11 @@ def _bind_target(settings: Config, where: str, supplied: tuple[str, ...] = ()) -
 def _unknown_top_level(key: str, config: Config) -> InputError:
     """`lr=...` most likely means `train.lr=...`."""
     known = [*RunSettings.__annotations__, "experiment", "slurm"]
+    if key == "repeat_best":
+        return InputError(
+            "`repeat_best` has been replaced. Set train.lr=tune, put the rates to start from in "
+            "train.tune_rates, and list all the seeds under `seed`."
+        )
     if "." in key:
         return InputError(
             f"In a file, nest '{key}': dotted keys are for `grid` and the command line."

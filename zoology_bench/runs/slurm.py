@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from zoology_bench.errors import InputError, require
 from zoology_bench.runs.claims import Claim, ask_slurm, write_claim
 from zoology_bench.runs.fingerprint import own_files
 from zoology_bench.runs.launch import launch, record_death
-from zoology_bench.runs.plan import Run
+from zoology_bench.runs.plan import Run, by_tuning
 from zoology_bench.runs.schema import SlurmSettings
 
 WARNING_SECONDS = 90  # before its time limit, a job saves its runs and queues itself again
@@ -104,10 +105,13 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         f"{sweep.name}-{token}",
     )
     name = re.sub(r"[^\w.-]", "_", name)
-    jobs = min(ceil(len(runs) / (slurm.runs_per_job or slurm.runs_at_once)), slurm.max_jobs, limit)
-    gpu = bool(slurm.gpus)
-    ranked = sorted(runs, key=lambda run: -run.memory)
-    bundles = [Bundle(ranked[index::jobs], slurm.runs_at_once, gpu) for index in range(jobs)]
+    groups = by_tuning(runs)  # a group shares a job, or its GPUs would wait for the tuning
+    wanted = ceil(len(runs) / (slurm.runs_per_job or slurm.runs_at_once))
+    jobs = min(wanted, len(groups), slurm.max_jobs, limit)
+    bundles = [
+        Bundle([*chain(*groups[index::jobs])], slurm.runs_at_once, bool(slurm.gpus))
+        for index in range(jobs)
+    ]
 
     # -P keeps the working folder, which may hold a newer checkout, off the import path.
     code = _freeze(runs, home / "code") if slurm.freeze else Path(__file__).parents[2]

@@ -1,6 +1,6 @@
 """A task's settings to the task, and what it must pass before it is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,8 @@ from zoology_bench.errors import InputError, one_line, require
 from zoology_bench.runs.bind import bind, construct, locate
 from zoology_bench.runs.schema import Config, without
 from zoology_bench.tasks.base import IGNORE, Examples, Task, sample_held_out
+from zoology_bench.tasks.ladder import LOAD
+from zoology_bench.tasks.stages import Stage
 
 LEVELS = ("chance", "guessing", "ceiling")
 ENDS = ("input_layer", "head")
@@ -59,14 +61,41 @@ def check_task(task: Task) -> int:
     loss = getattr(task, "loss", "answers")
     require(loss in ("answers", "next_token"), f"task: loss={loss} is not answers or next_token.")
     criterion = getattr(task, "criterion", "recall")
-    require(criterion in ("recall", "loss"), f"task: criterion={criterion} is not recall or loss.")
+    require(
+        criterion in ("recall", "loss", "capacity"),
+        f"task: criterion={criterion} is not recall, loss or capacity.",
+    )
     n = max(2, min(64, 2**16 // task.seq_len), len(getattr(task, "test", [])))
     if held_out := getattr(task, "sample_held_out", None):
         _check_sampler(task, held_out, n)
-    return _check_sampler(task, task.sample, n)
+    length = _check_sampler(task, task.sample, n).inputs.shape[1]
+    require(
+        criterion != "capacity" or LOAD in glance(task, n).slices,
+        f"task: criterion=capacity needs a slice `{LOAD}`, with each answer's number of pairs.",
+    )
+    return length
 
 
-def _check_sampler(task: Task, sample: Callable[..., Examples], n: int) -> int:
+def check_stages(task: Task, stages: Sequence[Stage]) -> None:
+    """Each stage's rows must be such as the task's own model can take."""
+    for stage in (stage for stage in stages if stage.task is not task):
+        try:
+            rows = _check_sampler(task, stage.task.sample, max(2, min(64, 2**12 // task.seq_len)))
+        except InputError as error:
+            raise InputError(f"In the stage '{stage.name}': {error}") from error
+        if stage.tokens is not None:
+            rows = rows.with_next_tokens() if not hasattr(task, "input_layer") else rows
+            tokens = set(np.ravel(stage.tokens).tolist())
+            require(
+                {*np.unique(rows.targets).tolist()} <= {IGNORE, *tokens}
+                and all(0 <= token < task.vocab_size for token in tokens)
+                and not stage.scored,
+                f"task: the `tokens` of the stage '{stage.name}' must be ids of the vocabulary, "
+                "and include all that its rows use. A stage that has them cannot be `scored`.",
+            )
+
+
+def _check_sampler(task: Task, sample: Callable[..., Examples], n: int) -> Examples:
     try:
         examples, again = (sample(n, np.random.default_rng(0)) for _ in range(2))
     except Exception as error:
@@ -91,4 +120,4 @@ def _check_sampler(task: Task, sample: Callable[..., Examples], n: int) -> int:
     for name, tokens in ids.items():
         for token in tokens[(tokens < 0) | (tokens >= task.vocab_size)]:
             raise InputError(f"task: {name} has {token}, outside vocab_size={task.vocab_size}.")
-    return length
+    return examples

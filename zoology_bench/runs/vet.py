@@ -10,8 +10,9 @@ from zoology_bench.runs.describe import describe_model
 from zoology_bench.runs.logs import captured_logs
 from zoology_bench.runs.record import Record
 from zoology_bench.runs.schema import Config
-from zoology_bench.runs.tasks import build_task, check_task
+from zoology_bench.runs.tasks import build_task, check_stages, check_task
 from zoology_bench.training.batches import fixed_rows, trained_on
+from zoology_bench.training.curriculum import stages_of
 from zoology_bench.training.machine import accelerator
 from zoology_bench.training.optimizer import parameter_groups
 from zoology_bench.training.recipe import Recipe
@@ -37,8 +38,10 @@ def vet(config: Config, elsewhere: bool = False) -> tuple[Record, int]:
         "train.loss=next_token needs tokens as inputs, and this task has its own input layer.",
     )
     held_out = recipe.valid_examples + getattr(task, "sizes", {}).get("test", recipe.test_examples)
-    memory = limits.data_bytes(task, held_out + (fixed_rows(task, recipe) or recipe.batch_size))
+    training = fixed_rows(task, recipe) or recipe.batch_rows(task.seq_len)
+    memory = limits.data_bytes(task, held_out + training)
     length = check_task(task)
+    check_stages(task, stages_of(task, recipe))
     with limits.parameter_limit(task, model["d_model"], device):
         built = build_model(model, task).to(device)
     parameter_groups(built, recipe)

@@ -7,6 +7,7 @@ from zoology_bench.tasks.collision import FactCollision
 from zoology_bench.tasks.dataset import Dataset
 from zoology_bench.tasks.facts import Facts, Memorization
 from zoology_bench.tasks.induction import Induction
+from zoology_bench.tasks.ladder import MQARLadder
 from zoology_bench.tasks.mad_copy import Compression, SelectiveCopy
 from zoology_bench.tasks.mad_recall import FuzzyRecall, InContextRecall
 from zoology_bench.tasks.mixture import Mixture
@@ -18,11 +19,12 @@ from zoology_bench.tasks.mqar import (
     MultiHop,
     StackedMQAR,
 )
+from zoology_bench.tasks.stages import Stage
 from zoology_bench.tasks.text import Text
 
 __all__ = [
     "IGNORE", "MQAR", "AbsentMQAR", "Bags", "CompositionalMQAR", "Compression", "Dataset",
     "Examples", "FactCollision", "Facts", "ForgettingMQAR", "FuzzyRecall", "InContextRecall",
-    "Induction", "Majority", "Memorization", "Mixture", "MultiHop", "Parity", "Role",
-    "SelectiveCopy", "StackedMQAR", "Task", "Text",
+    "Induction", "MQARLadder", "Majority", "Memorization", "Mixture", "MultiHop", "Parity", "Role",
+    "SelectiveCopy", "StackedMQAR", "Stage", "Task", "Text",
 ]  # fmt: skip

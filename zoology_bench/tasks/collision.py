@@ -7,7 +7,7 @@ inputs    2 F 8  3 F 6  5 F 9   3 F  4 R  2 F
 targets   . . .  . . .  . . .   . 6  . 7  . 8      contradicts (the context wins), silent, agrees
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,14 @@ import numpy as np
 from zoology_bench.errors import at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import avoiding, distinct, interleave, pick, place
+from zoology_bench.tasks.stages import (
+    FIRST_LOAD,
+    Stage,
+    keys_and_values,
+    loads,
+    vocabularies,
+    vocabulary_stage,
+)
 
 CONDITIONS = ("agrees", "contradicts", "silent")
 AGREES, CONTRADICTS, SILENT = range(3)
@@ -59,6 +67,25 @@ class FactCollision:
         """[subject, relation]: the stored object. A subject's two differ."""
         half = self.vocab_size // 2
         return distinct(np.random.default_rng(self.table_seed), half, 2, half, self.vocab_size)
+
+    def stages(self) -> list[Stage]:
+        """First rows that only the context can answer, and then the real shares in short rows.
+
+        With `contradicts=0`, no stage contradicts a stored fact either.
+        """
+        queries = min(FIRST_LOAD, self.num_queries)
+        look_up = replace(self, num_queries=queries, contradicts=1.0, silent=0.0)
+        narrow = [
+            vocabulary_stage(
+                replace(look_up, vocab_size=size),
+                keys_and_values(size, self.vocab_size),
+                self.vocab_size,
+            )
+            for size in vocabularies(4 * queries + 4, self.vocab_size)
+        ]
+        first = [*narrow, Stage("the context alone", look_up)] if self.contradicts else []
+        fewer = loads(self.num_queries)[:-1]
+        return [*first, *(Stage(f"{n} queries", replace(self, num_queries=n)) for n in fewer)]
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         agrees = max(0, 1 - self.contradicts - self.silent)

@@ -1,6 +1,6 @@
 """MAD's recall tasks (arXiv 2403.17844). They train on every next token, and score repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,15 @@ import numpy as np
 from zoology_bench.errors import at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import commonest, distinct, interleave, occurrences, one_of, pick
+from zoology_bench.tasks.stages import (
+    Stage,
+    doublings,
+    keys_and_values,
+    vocabularies,
+    vocabulary_stage,
+)
+
+FIRST_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,20 @@ class InContextRecall:
         values, answers = examples.inputs[:, 1::2], examples.targets[:, 2::2]
         guesses = commonest(values, examples.roles[:, 1::2] == Role.VALUE)[:, :-1]
         return float((guesses == answers)[answers != IGNORE].mean())
+
+    def stages(self) -> list[Stage]:
+        """In short rows the vocabulary grows, and then the rows do."""
+        short = replace(self, seq_len=min(FIRST_LENGTH, self.seq_len))
+        top = self.vocab_size - self.noise_tokens
+        narrow = [
+            vocabulary_stage(
+                replace(short, vocab_size=size + self.noise_tokens),
+                np.r_[keys_and_values(size, top), top : self.vocab_size],
+                self.vocab_size,
+            )
+            for size in vocabularies(2, top)
+        ]
+        return [*narrow, *_shorter(self, FIRST_LENGTH)]
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         shape, top = (n, self.seq_len // 2), self.vocab_size - self.noise_tokens
@@ -93,6 +116,9 @@ class FuzzyRecall:
     def chance(self) -> float:
         return 1 / (self.vocab_size // 2)
 
+    def stages(self) -> list[Stage]:
+        return _shorter(self, 4 * (self.key_tokens + self.value_tokens))
+
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         return self._sample(n, rng, shortest_key=1)
 
@@ -123,6 +149,10 @@ class FuzzyRecall:
         answer[filled] = (is_value & repeated[..., None])[used]
         targets = np.roll(np.where(answer, inputs, IGNORE), -1, 1)
         return Examples(inputs, targets, roles=roles)
+
+
+def _shorter(task: InContextRecall | FuzzyRecall, first: int) -> list[Stage]:
+    return [Stage(f"{n} tokens", replace(task, seq_len=n)) for n in doublings(first, task.seq_len)]
 
 
 def _tuples(

@@ -10,6 +10,7 @@ import numpy as np
 
 from zoology_bench.errors import require
 from zoology_bench.tasks.base import IGNORE, Examples, Task, padding, sample_held_out
+from zoology_bench.tasks.stages import Stage
 
 SHARED = ("vocab_size", "loss", "input_layer", "head", "spell")
 AVERAGED = ("chance", "guessing", "ceiling")
@@ -67,14 +68,21 @@ class Mixture:
         parts = [getattr(task, "fingerprint", None) for task in self._train + self._test]
         return " ".join(filter(None, parts)) or None
 
+    def stages(self) -> list[Stage]:
+        """The way up to the shortest training setting, and then each setting by its length."""
+        names = (_name({k: v for k, v in s.items() if k != "weight"}) for s in self.train)
+        settings = sorted(map(Stage, names, self._train), key=lambda stage: stage.task.seq_len)
+        shortest = settings[0].task
+        return [*shortest.stages(), *settings] if hasattr(shortest, "stages") else []
+
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         setting = rng.choice(len(self.train), n, p=np.divide(self._weights, sum(self._weights)))
-        return _gather(self._train, setting, lambda task, n: task.sample(n, rng))
+        return gather(self._train, setting, lambda task, n: task.sample(n, rng))
 
     def sample_held_out(self, n: int, rng: np.random.Generator) -> Examples:
         require(n >= len(self.test), f"{n} examples cannot cover {len(self.test)} test settings.")
         setting = np.arange(n) % len(self.test)
-        examples = _gather(self._test, setting, lambda task, n: sample_held_out(task, n, rng))
+        examples = gather(self._test, setting, lambda task, n: sample_held_out(task, n, rng))
         answers = np.bincount(setting, (examples.targets != IGNORE).sum(1))
         return replace(
             examples,
@@ -89,9 +97,10 @@ def _name(settings: dict[str, Any]) -> str:
     return " ".join(f"{key}={value}" for key, value in settings.items()) or "default"
 
 
-def _gather(
+def gather(
     tasks: Sequence[Task], setting: np.ndarray, sample: Callable[[Task, int], Examples]
 ) -> Examples:
+    """Row i comes from `tasks[setting[i]]`, and is padded to the longest task's length."""
     shape = len(setting), max(task.seq_len for task in tasks)
     arrays, labels = {"roles": padding("roles", shape, np.int8)}, dict[str, Sequence[str]]()
     for index in np.unique(setting):

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Role
+from zoology_bench.tasks.base import IGNORE, Role, Tokens
 from zoology_bench.tasks.recall import Quiz, Recall
 from zoology_bench.tasks.sampling import distinct, interleave, pick
 
@@ -31,6 +32,9 @@ class MQAR(Recall):
     @property
     def asked(self) -> int:
         return self.num_queries or self.num_pairs
+
+    def load_settings(self, load: int) -> dict[str, Any]:
+        return {"num_pairs": load, "num_queries": self.num_queries and min(load, self.num_queries)}
 
     def quiz(self, n: int, rng: np.random.Generator) -> Quiz:
         pairs, half = self.num_pairs, self.vocab_size // 2
@@ -71,6 +75,10 @@ class ForgettingMQAR(Recall):
     def smallest_vocabulary(self) -> int:
         return 2 * self.bindings
 
+    def load_settings(self, load: int) -> dict[str, Any]:
+        updates = math.ceil(load * self.num_updates / self.num_pairs)
+        return {"num_pairs": load, "num_updates": updates}
+
     def quiz(self, n: int, rng: np.random.Generator) -> Quiz:
         pairs, half = self.num_pairs, self.vocab_size // 2
         keys = distinct(rng, n, pairs, 1, half)
@@ -107,6 +115,14 @@ class CompositionalMQAR(Recall):
     @property
     def chance(self) -> float:
         return 1 / (self.vocab_size - 1 - 2 * ((self.vocab_size - 1) // 3))
+
+    def load_settings(self, load: int) -> dict[str, Any]:
+        return {"num_pairs": max(2, math.isqrt(load)) ** 2}
+
+    def small_vocabulary(self, size: int) -> Tokens:
+        few, third = (size - 1) // 3, (self.vocab_size - 1) // 3
+        values = 1 + 2 * third + np.arange(size - 1 - 2 * few)
+        return np.r_[: 1 + few, 1 + third + np.arange(few), values]
 
     def quiz(self, n: int, rng: np.random.Generator) -> Quiz:
         pairs, side, third = self.num_pairs, math.isqrt(self.num_pairs), (self.vocab_size - 1) // 3
@@ -179,6 +195,12 @@ class MultiHop(Recall):
     def guessing(self) -> float:
         return 1 / self.asked  # among the values that are no key
 
+    def load_settings(self, load: int) -> dict[str, Any]:
+        return {"num_pairs": load * self.hops}
+
+    def small_vocabulary(self, size: int) -> Tokens:
+        return np.arange(size)
+
     def quiz(self, n: int, rng: np.random.Generator) -> Quiz:
         pairs, chains = self.num_pairs, self.asked
         tokens = distinct(rng, n, pairs + chains, 1, self.vocab_size)  # i leads to i + chains
@@ -211,6 +233,9 @@ class AbsentMQAR(Recall):
     @property
     def guessing(self) -> float:
         return max(self.absent, (1 - self.absent) / self.num_pairs)
+
+    def small_vocabulary(self, size: int) -> Tokens:
+        return np.r_[super().small_vocabulary(size)[:-1], self.vocab_size - 1]
 
     def quiz(self, n: int, rng: np.random.Generator) -> Quiz:
         pairs, half, not_found = self.num_pairs, self.vocab_size // 2, self.vocab_size - 1

@@ -1,13 +1,22 @@
 """The layout that MQAR and its variants share: a context of bindings, then queries in filler."""
 
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from zoology_bench.errors import at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import avoiding, place, weighted_distinct
+from zoology_bench.tasks.stages import (
+    FIRST_LOAD,
+    Stage,
+    doublings,
+    keys_and_values,
+    loads,
+    vocabularies,
+    vocabulary_stage,
+)
 
 POWER = 0.01
 
@@ -54,6 +63,11 @@ class Recall:
         return 2 * self.num_pairs + 2
 
     @property
+    def shortest(self) -> int:
+        """The length of a row that has no filler between its queries' slots."""
+        return len(self.binding) * (self.repeats * self.bindings + self.asked)
+
+    @property
     def chance(self) -> float:
         return 1 / (self.vocab_size - self.vocab_size // 2)
 
@@ -65,15 +79,45 @@ class Recall:
     def quiz(self, n: int, rng: np.random.Generator) -> Quiz:
         raise NotImplementedError
 
+    def load_settings(self, load: int) -> dict[str, Any]:
+        """The settings at which a query has about `load` values to choose from."""
+        return {"num_pairs": load}
+
+    def small_vocabulary(self, size: int) -> Tokens:
+        """The ids that the tokens of a vocabulary of `size` stand for."""
+        return keys_and_values(size, self.vocab_size)
+
+    def stages(self) -> list[Stage]:
+        """First the vocabulary grows, then the number of pairs, and then the length."""
+        tasks = list(dict.fromkeys(map(self._at_load, loads(self.num_pairs))))
+        tasks += [replace(self, seq_len=n) for n in doublings(2 * self.shortest, self.seq_len)]
+        easier = [task for task in tasks if task != self]
+        named = [Stage(f"{t.num_pairs} pairs in {t.seq_len} tokens", t) for t in easier]
+        return [*self.vocabulary_stages(), *named]
+
+    def vocabulary_stages(self) -> list[Stage]:
+        first = self._at_load(FIRST_LOAD)
+        return [
+            vocabulary_stage(
+                replace(first, vocab_size=size), self.small_vocabulary(size), self.vocab_size
+            )
+            for size in vocabularies(first.smallest_vocabulary, self.vocab_size)
+        ]
+
+    def _at_load(self, load: int) -> Self:
+        """In the shortest row, and never with more pairs than it has itself."""
+        settings = self.load_settings(load)
+        task = replace(self, **settings) if settings["num_pairs"] < self.num_pairs else self
+        return replace(task, seq_len=task.shortest)
+
     def __post_init__(self) -> None:
         at_least(1, num_pairs=self.num_pairs, repeats=self.repeats)
         width, pairs = len(self.binding), f"num_pairs={self.num_pairs}"
         require(width != 2 or self.seq_len % 2 == 0, f"seq_len={self.seq_len} must be even.")
-        shortest = width * (self.repeats * self.bindings + self.asked)
         shown = f"{pairs} with repeats={self.repeats}" if self.repeats > 1 else pairs
         require(
-            self.seq_len >= shortest,
-            f"{shown} needs seq_len of at least {shortest}, not {self.seq_len}.",
+            self.seq_len >= self.shortest,
+            f"{shown} needs seq_len of at least {self.shortest}, not {self.seq_len}.",
         )
         require(
             self.vocab_size >= self.smallest_vocabulary,

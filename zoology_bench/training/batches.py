@@ -12,8 +12,10 @@ from zoology_bench.tasks.base import IGNORE, Examples, Task, sample_held_out
 from zoology_bench.training.recipe import Recipe
 
 # Each use of randomness has a stream of its own, so no seed can replay the test set.
-STREAMS = {"train": 1, "valid": 2, "test": 3, "fresh": 4, "shuffle": 5, "rank": 6}
+USES = ("train", "valid", "test", "fresh", "shuffle", "rank", "stage", "revise")
+STREAMS = {use: number for number, use in enumerate(USES, 1)}
 BLOCK_TOKENS = 2**17  # fresh batches are drawn this many tokens at a time
+STAGE_BLOCK = 16  # batches; a stage may be over after a few
 
 
 class Batch(NamedTuple):
@@ -61,7 +63,8 @@ class TrainingData:
     """An endless series of blocks: fresh ones, or a fixed set in a new order each time."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int) -> None:
-        self.task, self.seed, self.size = task, seed, recipe.batch_size
+        self.task, self.seed = task, seed
+        self.size = recipe.batch_rows(task.sample(1, stream("train")).inputs.shape[1])
         self.next_token = trained_on(task, recipe) == "next_token"
         fixed = fixed_rows(task, recipe)
         self.fixed = draw(task, "train", fixed) if fixed else None
@@ -93,3 +96,29 @@ class TrainingData:
 
     def _pack(self, examples: Examples) -> Batch:
         return pack(examples.with_next_tokens() if self.next_token else examples)
+
+
+class StageData:
+    """Fresh batches from one stage of a curriculum, each with which of its targets are answers."""
+
+    def __init__(self, task: Task, recipe: Recipe, key: tuple[int, int], next_token: bool) -> None:
+        self.task, self.key, self.next_token = task, key, next_token
+        self.size = recipe.batch_rows(task.seq_len)
+
+    def batches(self, start: int = 0) -> Iterator[tuple[Batch, Tensor]]:
+        first, skip = divmod(start, STAGE_BLOCK)
+        for examples in map(self._block, count(first)):
+            data = pack(examples.with_next_tokens() if self.next_token else examples)
+            answers = torch.from_numpy(examples.targets != IGNORE).gather(1, data.at)
+            for offset in range(skip * self.size, len(answers), self.size):
+                window = slice(offset, offset + self.size)
+                yield data.rows(window), answers[window]
+            skip = 0
+
+    def seen(self, batches: int) -> Iterator[Examples]:
+        """The rows of the first so many batches."""
+        for block, start in enumerate(range(0, batches, STAGE_BLOCK)):
+            yield self._block(block).rows(slice((batches - start) * self.size))
+
+    def _block(self, block: int) -> Examples:
+        return self.task.sample(STAGE_BLOCK * self.size, stream("stage", block, *self.key))

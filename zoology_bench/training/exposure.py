@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zoology_bench.tasks.base import IGNORE, Examples
+from zoology_bench.tasks.ladder import LOAD
 from zoology_bench.training.scoring import answer_weights
 
 
@@ -17,6 +18,8 @@ class Exposure(NamedTuple):
 def exposure(training: Iterable[Examples], test: Examples) -> Exposure:
     scored = test.targets != IGNORE
     rows = _hashes(test)
+    if LOAD in test.slices:  # there are too few rows of one pair to keep any apart
+        rows = rows[test.slices[LOAD].max(1) > 1]
     facts = np.full(scored.sum(), IGNORE) if test.facts is None else test.facts[scored]
     new_rows, new_facts = np.unique(rows), np.unique(facts[facts != IGNORE])
     for block in training:
@@ -24,7 +27,8 @@ def exposure(training: Iterable[Examples], test: Examples) -> Exposure:
         if block.facts is not None:
             new_facts = new_facts[~np.isin(new_facts, block.facts[block.facts != IGNORE])]
     unseen = np.average(np.isin(facts, new_facts), weights=answer_weights(test))
-    return Exposure(float(np.isin(rows, new_rows, invert=True).mean()), float(unseen))
+    recurring = np.isin(rows, new_rows, invert=True).sum()
+    return Exposure(float(recurring / max(1, len(rows))), float(unseen))
 
 
 def _hashes(examples: Examples) -> np.ndarray:

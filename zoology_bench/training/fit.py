@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import count
 from threading import Event
 from typing import Any
 
@@ -12,8 +13,11 @@ import lightning
 import torch
 
 from zoology_bench.backbone import Backbone
-from zoology_bench.tasks.base import Examples, Task
-from zoology_bench.training.batches import TrainingData, draw, stream
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.ladder import LOAD
+from zoology_bench.training.batches import draw, stream
+from zoology_bench.training.capacity import capacity
+from zoology_bench.training.curriculum import NEARLY_SOLVED, Curriculum
 from zoology_bench.training.exposure import Exposure, exposure
 from zoology_bench.training.machine import device_name
 from zoology_bench.training.module import RecallModule
@@ -26,6 +30,7 @@ from zoology_bench.training.resume import (
     set_random_state,
 )
 from zoology_bench.training.scoring import Score, score
+from zoology_bench.training.testing import score_test
 from zoology_bench.training.trainer import make_trainer
 
 CONFER_EVERY = 10  # steps between the ranks' agreements on when to save
@@ -33,9 +38,10 @@ CONFER_EVERY = 10  # steps between the ranks' agreements on when to save
 
 @dataclass(frozen=True)
 class Fitted:
-    """There is no `test` or `exposure` if the loss stopped being finite."""
+    """There is no `test` or `exposure` after a pause, or if the loss stopped being finite."""
 
     curve: list[Point]
+    curriculum: Curriculum
     test: Score | None
     exposure: Exposure | None
     device: str
@@ -60,36 +66,42 @@ def fit(
     watch: Watch,
     progress: Progress | None = None,
     rank: int = 0,
+    pause_at: int | None = None,
 ) -> Fitted:
-    """Goes on from `progress`, if given. Ctrl-C and SIGTERM save, and raise KeyboardInterrupt."""
-    module, data = RecallModule(model, recipe, progress), TrainingData(task, recipe, seed)
-    trainer = make_trainer(settings, rank, max_steps=recipe.steps - module.start)
-    monitor = Monitor(module, data, watch)
+    """Goes on from `progress`, if given. Ctrl-C and SIGTERM save, and raise KeyboardInterrupt.
+
+    With `pause_at`, it ends by that step and saves, and never sees the test data.
+    """
+    curriculum = Curriculum(task, recipe, seed, progress["curriculum"] if progress else None)
+    module = RecallModule(model, curriculum, progress)
+    trainer = make_trainer(settings, rank, max_steps=(pause_at or recipe.steps) - module.start)
+    monitor = Monitor(module, watch, pause_at)
     trainer.callbacks.append(monitor)  # type: ignore[attr-defined]
     try:
         # Lightning adds handlers of its own: the monitor replaces them, and this puts back the old.
         with deferred_signals(watch.interrupt), monitor.cleanup:
-            trainer.fit(module, data.batches(module.start * trainer.accumulate_grad_batches))
+            trainer.fit(module, count(module.start * trainer.accumulate_grad_batches))
     except SystemExit as stop:
         if trainer.interrupted:  # Lightning turns an interrupt into a quiet exit
             raise KeyboardInterrupt from stop
         raise
     device = device_name(trainer.strategy.root_device)
     device = f"{trainer.world_size} x {device}" if trainer.world_size > 1 else device
-    return Fitted(monitor.curve, monitor.test, monitor.exposure, device)
+    return Fitted(monitor.curve, curriculum, monitor.test, monitor.exposure, device)
 
 
 class Monitor(lightning.Callback):
-    """Validates and saves every so often, and ends the run when it is solved or has diverged."""
+    """Reviews, validates and saves every so often. Ends a run that is solved or has diverged."""
 
-    def __init__(self, module: RecallModule, data: TrainingData, watch: Watch) -> None:
-        self.module, self.data, self.watch, self.recipe = module, data, watch, module.recipe
-        self.valid = draw(data.task, "valid", self.recipe.valid_examples)
+    def __init__(self, module: RecallModule, watch: Watch, pause_at: int | None) -> None:
+        self.module, self.watch, self.pause_at = module, watch, pause_at
+        self.curriculum, self.recipe = module.curriculum, module.recipe
+        self.task = self.curriculum.task
+        self.valid = draw(self.task, "valid", self.recipe.valid_examples)
         self.losses: list[torch.Tensor] = []
         self.curve: list[Point] = []
         self.test: Score | None = None
         self.exposure: Exposure | None = None
-        self.diverged = False
         self.started = self.saved = time.perf_counter()
         self.cleanup = ExitStack()
 
@@ -100,11 +112,12 @@ class Monitor(lightning.Callback):
             own = progress["ranks"][rank % len(progress["ranks"])]
             self.curve = [Point(*point) for point in progress["curve"]]
             self.losses = [loss.to(device) for loss in own["losses"]]
+            self.module.marks = [marks.to(device) for marks in own["marks"]]
             self.started -= progress["seconds"]
             trainer.precision_plugin.load_state_dict(progress["precision"])
             set_random_state(own["random"], device)
         elif rank:  # the same weights, but its own dropout
-            torch.manual_seed(int(stream("rank", rank, self.data.seed).integers(2**62)))
+            torch.manual_seed(int(stream("rank", rank, self.curriculum.seed).integers(2**62)))
 
     def on_train_batch_end(
         self, trainer: lightning.Trainer, _: Any, out: Any, __: Any, index: int
@@ -115,7 +128,9 @@ class Monitor(lightning.Callback):
         step, previous = self.module.step, self.curve[-1].step if self.curve else 0
         if step >= previous + self.recipe.validation_interval:
             self.validate(trainer)
-        ending = trainer.should_stop or step >= self.recipe.steps
+        if not trainer.should_stop and self.curriculum.review_is_due(step):
+            self.review(trainer)
+        ending = trainer.should_stop or step >= (self.pause_at or self.recipe.steps)
         if ending or (trainer.world_size > 1 and step % CONFER_EVERY):
             return
         due = time.perf_counter() - self.saved >= self.watch.save_every
@@ -128,37 +143,52 @@ class Monitor(lightning.Callback):
     def on_train_end(self, trainer: lightning.Trainer, _: Any) -> None:
         if self.losses:
             self.validate(trainer)
-        if not self.diverged and trainer.is_global_zero:
-            examples = draw(self.data.task, "test", self.recipe.test_examples)
-            test = self.score(trainer, examples)
+        if self.pause_at:
+            self.save(trainer)
+        elif not self.curve[-1].diverged and trainer.is_global_zero:
+            examples = draw(self.task, "test", self.recipe.test_examples)
+            with trainer.precision_plugin.forward_context():
+                test = score_test(self.module.model, self.task, examples)
             self.test = test if math.isfinite(test.loss) else None
-            batches = self.module.step * trainer.accumulate_grad_batches
-            self.exposure = exposure(self.data.seen(batches), examples)
+            self.exposure = exposure(self.curriculum.seen(), examples)
+
+    def review(self, trainer: lightning.Trainer) -> None:
+        """Every rank gets the same sum, and so moves up at the same step."""
+        marks = sum(self.module.marks, torch.zeros(2, device=self.module.device))
+        right, asked = trainer.strategy.reduce(marks, reduce_op="sum").tolist()
+        self.module.marks.clear()
+        self.curriculum.review(self.module.step, right / max(1, asked))
 
     def validate(self, trainer: lightning.Trainer) -> None:
         step = self.module.step
-        valid = trainer.strategy.broadcast(
-            trainer.is_global_zero and self.score(trainer, self.valid)
-        )
+        with trainer.precision_plugin.forward_context():
+            scored = score(self.module.model, self.valid) if trainer.is_global_zero else None
+        valid = trainer.strategy.broadcast(scored)
         assert valid
         loss = float(trainer.strategy.reduce(torch.stack(self.losses).mean()))
         loss *= trainer.accumulate_grad_batches
         self.losses.clear()
-        lr = self.recipe.lr * self.recipe.lr_factor(step - 1)
+        lr = self.recipe.rate * self.curriculum.lr_factor(step - 1)
         seconds = round(time.perf_counter() - self.started, 2)
-        self.curve.append(Point(step, loss, valid.loss, valid.recall, lr, seconds, valid.parts()))
-        self.watch.on_point(self.curve[-1])
-        self.diverged = not math.isfinite(loss + valid.loss)
-        if self.diverged or valid.recall >= (self.recipe.stop_at or math.inf):
+        stage = self.curriculum.stage + 1 if len(self.curriculum.stages) > 1 else None
+        point = Point(step, loss, valid.loss, valid.recall, lr, seconds, valid.parts(), stage)
+        if getattr(self.task, "criterion", None) == "capacity":
+            pairs, topped = capacity(valid.slices[LOAD])
+            point = point._replace(valid_capacity=pairs, topped=topped)
+        self.curve.append(point)
+        self.watch.on_point(point)
+        if point.reaches(NEARLY_SOLVED):
+            self.curriculum.settle(step)
+        if point.ends(self.recipe):
             trainer.should_stop = True
-
-    def score(self, trainer: lightning.Trainer, examples: Examples) -> Score:
-        with trainer.precision_plugin.forward_context():
-            return score(self.module.model, examples)
 
     def save(self, trainer: lightning.Trainer) -> None:
         model = self.module.model
-        own = {"random": random_state(self.module.device), "losses": [x.cpu() for x in self.losses]}
+        own = {
+            "random": random_state(self.module.device),
+            "losses": [loss.cpu() for loss in self.losses],
+            "marks": [marks.cpu() for marks in self.module.marks],
+        }
         ranks = [own] * trainer.world_size
         if trainer.world_size > 1:
             torch.distributed.all_gather_object(ranks, own)
@@ -170,6 +200,7 @@ class Monitor(lightning.Callback):
             buffers=dict(model.named_buffers()),
             optimizer=trainer.optimizers[0].state_dict(),
             precision=trainer.precision_plugin.state_dict(),
+            curriculum=self.curriculum.saved(),
             ranks=ranks,
         )
         self.watch.on_progress(progress)

@@ -12,9 +12,16 @@ from zoology_bench.ops.head import head_loss
 from zoology_bench.training.batches import Batch
 
 
-def batch_loss(model: Backbone, batch: Batch) -> Tensor:
+def batch_loss(
+    model: Backbone, batch: Batch, tokens: Tensor | None = None, right: Tensor | None = None
+) -> Tensor:
+    """With `tokens`, the softmax is over those alone. `right` is filled with each pick's mark.
+
+    A softmax over tokens that never occur would push all their embeddings the same way.
+    """
+    head = model.head if tokens is None else model.head.index_select(0, tokens)
     hidden = model.hidden(batch.inputs, batch.at).flatten(0, 1)
-    return head_loss(hidden.to(model.head.dtype), model.head, batch.targets.flatten())
+    return head_loss(hidden.to(head.dtype), head, batch.targets.flatten(), right)
 
 
 def compiled_loss(**options: Any) -> Callable[[Backbone, Batch], Tensor]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import lightning
+import torch
+import torch.nn.functional as F
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
@@ -11,18 +13,23 @@ from torch.optim.lr_scheduler import LambdaLR
 from zoology_bench.backbone import Backbone
 from zoology_bench.ops.backend import current_backend
 from zoology_bench.training.batches import Batch
+from zoology_bench.training.curriculum import Curriculum, Lesson
+from zoology_bench.training.lengths import usable_length
 from zoology_bench.training.loss import batch_loss, compiled_loss
 from zoology_bench.training.optimizer import Optimizer, clip_gradients
-from zoology_bench.training.recipe import Recipe
 from zoology_bench.training.resume import Progress
 
 
 class RecallModule(lightning.LightningModule):
     """Logs nothing and reads no value back, so a step never waits for the device."""
 
-    def __init__(self, model: Backbone, recipe: Recipe, progress: Progress | None = None) -> None:
+    def __init__(
+        self, model: Backbone, curriculum: Curriculum, progress: Progress | None = None
+    ) -> None:
         super().__init__()
-        self.model, self.recipe, self.progress = model, recipe, progress
+        self.model, self.curriculum, self.progress = model, curriculum, progress
+        self.recipe = curriculum.recipe
+        self.marks: list[Tensor] = []  # answers right and asked, in each batch since the review
         self.start = progress["step"] if progress else 0
         self.loss: Callable[[Backbone, Batch], Tensor] = batch_loss
         self.auxiliary: list[Any] = [
@@ -39,14 +46,32 @@ class RecallModule(lightning.LightningModule):
             graphs = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
             self.loss = compiled_loss(mode="reduce-overhead" if graphs else None)
 
-    def training_step(self, batch: Batch) -> Tensor:
-        ranks, whole = self.trainer.world_size, batch
-        if ranks > 1:  # a rank that is left without rows takes one, which counts for nothing
-            batch = whole.rows(slice(min(self.global_rank, len(whole.inputs) - 1), None, ranks))
-        loss = self.loss(self.model, batch)
+    def on_before_batch_transfer(self, index: int, dataloader_idx: int) -> Lesson:
+        """The loader only counts: Lightning reads ahead, and a batch depends on the step before."""
+        lesson = self.curriculum.lesson(index)
+        if lesson.real:
+            return lesson
+        inputs, length = lesson.batch.inputs, lesson.batch.inputs.shape[1]
+        padding = usable_length(self.model, length, self.curriculum.task.seq_len) - length
+        return lesson._replace(batch=lesson.batch._replace(inputs=F.pad(inputs, (0, padding))))
+
+    def training_step(self, lesson: Lesson) -> Tensor:
+        ranks, whole = self.trainer.world_size, lesson.batch
+        # A rank that is left without rows takes one, which counts for nothing.
+        counts = self.global_rank < len(whole.inputs)
+        rows = slice(min(self.global_rank, len(whole.inputs) - 1), None, ranks)
+        batch = whole.rows(rows) if ranks > 1 else whole
+        if lesson.real:
+            loss = self.loss(self.model, batch)
+        elif lesson.graded is None:
+            loss = batch_loss(self.model, batch, lesson.tokens)
+        else:
+            asked = lesson.graded[rows].flatten()
+            loss = batch_loss(self.model, batch, lesson.tokens, right := torch.empty_like(asked))
+            self.marks.append(counts * torch.stack([(right & asked).sum(), asked.sum()]))
         if ranks > 1:  # so that the mean over ranks is the mean over answers
             own, total = ((part.targets >= 0).sum() for part in (batch, whole))
-            loss = loss * (self.global_rank < len(whole.inputs)) * ranks * own / total.clamp(min=1)
+            loss = loss * counts * ranks * own / total.clamp(min=1)
         return sum((extra() for extra in self.auxiliary), loss)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
@@ -59,7 +84,7 @@ class RecallModule(lightning.LightningModule):
                 owner, _, attribute = name.rpartition(".")
                 setattr(self.model.get_submodule(owner), attribute, buffer.to(self.device))
             optimizer.load_state_dict(self.progress["optimizer"])
-        schedule = LambdaLR(optimizer, lambda step: self.recipe.lr_factor(self.start + step))
+        schedule = LambdaLR(optimizer, lambda step: self.curriculum.lr_factor(self.start + step))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def configure_gradient_clipping(

@@ -25,7 +25,7 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
     groups = defaultdict(list)
     for weight in model.parameters():
         own = asked.get(weight, {})
-        lr = own.get("lr", recipe.lr) * own.get("lr_scale", 1.0)
+        lr = own.get("lr", recipe.rate) * own.get("lr_scale", 1.0)
         decay = recipe.weight_decay if weight.ndim > 1 or recipe.decay_all else 0.0
         groups[lr, own.get("weight_decay", decay), own.get("sparse", False)].append(weight)
     return [

@@ -1,13 +1,17 @@
-"""Why a run ended where it did: solved, on a plateau, overfitted, or cut off while improving."""
+"""Why a run ended where it did: solved, stalled, on a plateau, overfitted, or still improving."""
 
+import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from itertools import pairwise
+from statistics import fmean, linear_regression
 from typing import NamedTuple
 
+from zoology_bench.training.curriculum import PASS_MARK
 from zoology_bench.training.recipe import COOLDOWN_FROM, Recipe
 
 SOLVED = 0.99
 RECALL_GAIN, LOSS_DROP, LATE_GAIN = 0.01, 0.02, 0.05
+CAPACITY_GAIN = 1.05  # for each doubling of the steps
 
 
 class Point(NamedTuple):
@@ -20,24 +24,48 @@ class Point(NamedTuple):
     lr: float
     seconds: float
     parts: Mapping[str, float] = {}  # the validation recall of each named slice
+    stage: int | None = None  # counted from 1, if there is a curriculum
+    valid_capacity: float | None = None  # on a ladder
+    topped: bool | None = None  # likewise: it holds the largest load
 
     def row(self) -> dict[str, float]:
-        plain = {name: value for name, value in self._asdict().items() if name != "parts"}
+        columns = {k: v for k, v in self._asdict().items() if k not in ("parts", "topped")}
+        plain = {name: value for name, value in columns.items() if value is not None}
         return plain | {f"valid_recall/{name}": recall for name, recall in self.parts.items()}
 
+    @property
+    def diverged(self) -> bool:
+        return not math.isfinite(self.train_loss + self.valid_loss)
 
-def judge(curve: Sequence[Point], recipe: Recipe, criterion: str | None = None) -> str:
-    """Without evidence of a plateau, a run counts as improving."""
+    def ends(self, recipe: Recipe) -> bool:
+        return self.diverged or self.reaches(recipe.stop_at or math.inf)
+
+    def reaches(self, recall: float) -> bool:
+        """On a ladder, a high mean does not make up for failing at the top."""
+        return self.valid_recall >= recall and self.topped is not False
+
+    def is_solved(self, recipe: Recipe) -> bool:
+        return self.topped or self.reaches(min(SOLVED, recipe.stop_at or SOLVED))
+
+
+def judge(
+    curve: Sequence[Point], recipe: Recipe, criterion: str | None = None, stuck: bool = False
+) -> str:
+    """Without evidence of a plateau, a run counts as improving.
+
+    It is `stuck` if it has a curriculum, and passed none of its stages.
+    """
     last = curve[-1]
-    if last.valid_recall >= min(SOLVED, recipe.stop_at or SOLVED):
+    if last.is_solved(recipe):
         return "solved"
+    if stuck and last.valid_recall < PASS_MARK:
+        return "stalled"
+    if criterion == "capacity":
+        return "improving" if (capacity_growth(curve) or math.inf) > CAPACITY_GAIN else "plateau"
     if criterion == "loss" and last.valid_loss > min(p.valid_loss for p in curve) + LOSS_DROP:
         return "overfit"
     # A falling learning rate flattens any curve, so the trend is read before the cooldown.
-    early, late = (
-        [point for point in curve if start < point.step / last.step <= end]
-        for start, end in ((0.4, 0.6), (0.6, COOLDOWN_FROM))
-    )
+    early, late = _windows(curve, (0.4, 0.6, COOLDOWN_FROM))
     if not early or not late or early[0].step <= recipe.warmup_steps:
         return "improving"
     gain = fmean(p.valid_recall for p in late) - fmean(p.valid_recall for p in early)
@@ -45,3 +73,19 @@ def judge(curve: Sequence[Point], recipe: Recipe, criterion: str | None = None) 
     late_gain = last.valid_recall - max(p.valid_recall for p in late)
     moving = gain > RECALL_GAIN or drop > LOSS_DROP or late_gain > LATE_GAIN
     return "improving" if moving else "plateau"
+
+
+def capacity_growth(curve: Sequence[Point]) -> float | None:
+    """The factor by which validation capacity was growing, for each doubling of the steps."""
+    (trend,) = _windows(curve, (0.25, COOLDOWN_FROM))
+    known = [(point.step, point.valid_capacity) for point in trend if point.valid_capacity]
+    if len(known) < 3:
+        return None
+    steps, capacities = zip(*known, strict=True)
+    return 2 ** linear_regression([*map(math.log, steps)], [*map(math.log, capacities)]).slope
+
+
+def _windows(curve: Sequence[Point], edges: Sequence[float]) -> list[list[Point]]:
+    """The points between these shares of the run."""
+    last = curve[-1].step
+    return [[p for p in curve if start < p.step / last <= end] for start, end in pairwise(edges)]

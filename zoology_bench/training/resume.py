@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from zoology_bench.training.curriculum import Saved
+
 
 class Progress(TypedDict):
     step: int
@@ -20,7 +22,8 @@ class Progress(TypedDict):
     buffers: dict[str, Tensor]  # also those that a state dict leaves out
     optimizer: dict[str, Any]
     precision: dict[str, Any]  # the loss scale of float16
-    ranks: list[dict[str, Any]]  # each one's random state, and its losses since it last validated
+    curriculum: Saved
+    ranks: list[dict[str, Any]]  # each one's random state, and the losses and marks not yet used
 
 
 def random_state(device: torch.device) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Recall and loss of a model on examples: in all, by slice, and by kind of wrong answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -13,7 +15,9 @@ from zoology_bench.backbone import Backbone
 from zoology_bench.errors import require
 from zoology_bench.ops.head import head_predictions
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.ladder import LOAD
 from zoology_bench.training.batches import Batch, pack
+from zoology_bench.training.lengths import usable_length
 from zoology_bench.training.machine import seeded
 
 BATCH_TOKENS = 2**13
@@ -46,7 +50,8 @@ class Score:
 def score(model: Backbone, examples: Examples) -> Score:
     def read(batch: Batch) -> tuple[Tensor, Tensor]:
         inputs, at, targets = (part.to(model.head.device) for part in batch)
-        hidden = model.hidden(inputs, at).flatten(0, 1)
+        length = usable_length(model, inputs.shape[1], examples.inputs.shape[1])
+        hidden = model.hidden(F.pad(inputs, (0, length - inputs.shape[1])), at).flatten(0, 1)
         return head_predictions(hidden, model.head, targets.flatten())
 
     was_training = model.training
@@ -93,12 +98,27 @@ def answer_weights(examples: Examples) -> NDArray[np.floating] | None:
 def _predict(read: Reader, examples: Examples, batch_tokens: int) -> tuple[Tokens, Losses]:
     """The token given and the loss, at each scored position in reading order."""
     data = pack(examples)
-    size = max(1, batch_tokens // data.inputs.shape[1])
     given, losses = (torch.empty_like(data.targets, dtype=t) for t in (torch.long, torch.double))
-    for rows in (slice(start, start + size) for start in range(0, len(data.inputs), size)):
-        given[rows], losses[rows] = (x.view_as(given[rows]).cpu() for x in read(data.rows(rows)))
+    for rows, length in _batches(examples, batch_tokens):
+        inputs, at, targets = data.rows(rows)
+        picks = slice(max(1, int((targets != IGNORE).sum(1).max())))  # the scored ones come first
+        batch = Batch(inputs[:, :length], at[:, picks], targets[:, picks])
+        given[rows, picks], losses[rows, picks] = (x.view(len(at), -1).cpu() for x in read(batch))
     scored = data.targets != IGNORE
     return given[scored].numpy(), losses[scored].numpy()
+
+
+def _batches(examples: Examples, batch_tokens: int) -> Iterator[tuple[slice, int]]:
+    """Rows to score together, and their length. A ladder's short rows go without their padding."""
+    n, length = examples.inputs.shape
+    ends = np.full(n, length)
+    if LOAD in examples.slices and examples.roles is not None:
+        ends -= (examples.roles[:, ::-1] != Role.PADDING).argmax(1)
+    edges = [0, *np.flatnonzero(np.diff(ends)) + 1, n]
+    for first, last in pairwise(edges):
+        size = max(1, batch_tokens // ends[first])
+        for start in range(first, last, size):
+            yield slice(start, min(last, start + size)), int(ends[first])
 
 
 def _kinds_of_wrong(examples: Examples, given: Tokens, vocab_size: int) -> dict[str, Flags]:

@@ -11,7 +11,7 @@ TABLES = {
     "cells": (
         "Who decides",
         "Shares of the answers: means over seeds, at the learning rate chosen on validation. "
-        "Bars are 95% Student intervals.",
+        "Dots are seeds.",
     ),
     "cell_votes": ("Leads and ablations", f"A lead is the mean of {LEAD}, in logits."),
     "classes": (

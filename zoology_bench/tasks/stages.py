@@ -1,0 +1,75 @@
+"""The stages that a task offers to the curriculum, and the pieces that ours are built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from zoology_bench.tasks.base import IGNORE, Examples, Task, Tokens
+
+# Two pairs can be told apart by position alone, which teaches nothing about three.
+FIRST_LOAD = 3
+FIRST_VOCABULARIES = (12, 32, 64, 128)  # and then four times as many each time
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """An easier form of a task. Its rows use the real task's token ids, and are no longer.
+
+    tokens   the ids that its rows use, if not all: the loss is then a softmax over these alone
+    revise   the tasks whose rows are mixed in; by default, those of the three stages below
+    scored   true if the real task tests such rows, so that training may end here
+    """
+
+    name: str
+    task: Task
+    tokens: Tokens | None = None
+    revise: Sequence[Task] | None = None
+    scored: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Renumbered:
+    """A task with a small vocabulary, whose token i is written as `tokens[i]` of a large one."""
+
+    small: Task
+    tokens: Tokens
+    vocab_size: int
+
+    @property
+    def seq_len(self) -> int:
+        return self.small.seq_len
+
+    def sample(self, n: int, rng: np.random.Generator) -> Examples:
+        rows = self.small.sample(n, rng)
+        # A stacked input is key * V + value. Any other has the key 0, which stays 0.
+        keys, values = np.divmod(rows.inputs, len(self.tokens))
+        inputs = self.tokens[keys] * self.vocab_size + self.tokens[values]
+        targets = np.where(rows.targets == IGNORE, IGNORE, self.tokens[rows.targets.clip(min=0)])
+        return replace(rows, inputs=inputs, targets=targets, lures={})
+
+
+def vocabulary_stage(small: Task, tokens: Tokens, vocab_size: int) -> Stage:
+    return Stage(f"vocabulary {len(tokens)}", Renumbered(small, tokens, vocab_size), tokens)
+
+
+def vocabularies(least: int, whole: int) -> list[int]:
+    """The sizes on the way to the whole vocabulary."""
+    larger = (FIRST_VOCABULARIES[-1] * 4**n for n in range(1, whole.bit_length()))
+    return [size for size in (*FIRST_VOCABULARIES, *larger) if least <= size < whole]
+
+
+def keys_and_values(size: int, whole: int) -> Tokens:
+    """The first few keys and the first few values, where each have half of a vocabulary."""
+    return np.r_[: size // 2, whole // 2 + np.arange(size - size // 2)]
+
+
+def loads(most: int) -> list[int]:
+    """3, 4, 6, 8, 12, 16, ... pairs, ending with `most`."""
+    rungs = (base << n for n in range(most.bit_length()) for base in (FIRST_LOAD, 4))
+    return [*(load for load in rungs if load < most), most]
+
+
+def doublings(start: int, end: int) -> list[int]:
+    """start, 2 start, 4 start, ... while below `end`."""
+    return [start << n for n in range(end.bit_length()) if start << n < end]

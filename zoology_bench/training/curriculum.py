@@ -1,0 +1,178 @@
+"""Which stage of a task each step trains on. One rule serves every architecture.
+
+Half of the batches come from the newest stage, and half revise earlier ones. Training moves up
+when it gets the newest stage mostly right, and when a deadline comes whether it does or not.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, TypedDict
+
+import torch
+from torch import Tensor
+
+from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.tasks.base import Examples, Task
+from zoology_bench.tasks.stages import Stage
+from zoology_bench.training.batches import (
+    Batch,
+    StageData,
+    TrainingData,
+    fixed_rows,
+    stream,
+    trained_on,
+)
+from zoology_bench.training.recipe import Recipe
+
+PASS_MARK = 0.8  # the training accuracy at the newest stage that ends it
+REVIEW_EVERY = 10  # steps; only then is the accuracy read back from the device
+REVISED = 3  # how many of the stages below the newest are mixed in
+# Shares of the budget by which the whole vocabulary, and then the real setting, must begin.
+VOCABULARY_BY, REAL_BY = 0.5, 0.7
+# At a rate that is high enough for the climb, noise alone keeps recall from passing about 0.99.
+NEARLY_SOLVED, SETTLING_RATE = 0.95, 0.25
+REAL = "the task itself"
+
+
+class Lesson(NamedTuple):
+    batch: Batch
+    real: bool = True  # the task's own rows, which all have one shape
+    tokens: Tensor | None = None  # the ids that the softmax is over; the targets index these
+    graded: Tensor | None = None  # as the targets: the answers that count towards moving up
+
+
+class Entry(NamedTuple):
+    stage: int
+    step: int  # the steps before it
+    earned: bool  # by accuracy, and not by a deadline
+
+
+class Saved(TypedDict):
+    entries: list[tuple[int, int, bool]]
+    taken: dict[int, int]
+    settled_at: float
+
+
+def stages_of(task: Task, recipe: Recipe) -> list[Stage]:
+    """The last is one that is scored. A fixed training set is trained on as it is."""
+    wanted = recipe.curriculum == "auto" and not fixed_rows(task, recipe)
+    offer = getattr(task, "stages", None)  # a task may have a setting of that name
+    try:
+        stages = list(offer()) if wanted and callable(offer) else []
+    except Exception as error:
+        raise InputError(f"task: `stages` fails with {one_line(error)}") from error
+    require(all(isinstance(s, Stage) for s in stages), "task: `stages` must return Stage objects.")
+    return stages if stages and stages[-1].scored else [*stages, Stage(REAL, task, None, (), True)]
+
+
+class Curriculum:
+    """A batch depends on the seed, on its number, and on when each stage began."""
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int, saved: Saved | None = None) -> None:
+        self.task, self.recipe, self.seed = task, recipe, seed
+        self.stages = stages_of(task, recipe)
+        self.entries = [Entry(*entry) for entry in saved["entries"]] if saved else []
+        self.taken = Counter(saved["taken"] if saved else {})  # batches, from each source
+        self.settled_at = saved["settled_at"] if saved else math.inf
+        # A source is a task that rows are drawn from: a stage's own, or one that it revises.
+        sources = {id(t): Stage(s.name, t) for s in self.stages for t in s.revise or ()}
+        sources |= {id(stage.task): stage for stage in self.stages}
+        self.sources = list(sources.values())
+        self.numbers = {key: number for number, key in enumerate(sources)}
+        self.data = [self._data(number) for number in range(len(self.sources))]
+        self.streams: dict[int, Iterator[Lesson]] = {}
+        if not saved:
+            self.entries.append(Entry(self._due(0), 0, False))
+
+    @property
+    def stage(self) -> int:
+        return self.entries[-1].stage
+
+    @property
+    def is_climbing(self) -> bool:
+        return self.stage < len(self.stages) - 1
+
+    @property
+    def earned_any(self) -> bool:
+        return any(entry.earned for entry in self.entries)
+
+    def lesson(self, index: int) -> Lesson:
+        """The next batch, which is number `index` of the run."""
+        task, earlier = self.stages[self.stage].task, self._revised()
+        revising = bool(earlier) and index % 2 == 1
+        if revising:
+            task = earlier[stream("revise", index, self.seed).integers(len(earlier))]
+        source = self.numbers[id(task)]
+        if source not in self.streams:
+            self.streams[source] = self._lessons(source, self.taken[source])
+        self.taken[source] += 1
+        lesson = next(self.streams[source])
+        return lesson if self.is_climbing and not revising else lesson._replace(graded=None)
+
+    def review_is_due(self, step: int) -> bool:
+        return self.is_climbing and (step % REVIEW_EVERY == 0 or self._due(step) > self.stage)
+
+    def review(self, step: int, accuracy: float) -> None:
+        """After `step` steps, given the accuracy at the newest stage since the last review."""
+        earned = accuracy >= PASS_MARK
+        stage = max(self.stage + earned, self._due(step))
+        if stage > self.stage and step < self.recipe.steps:
+            self.entries.append(Entry(stage, step, earned))
+
+    def settle(self, step: int) -> None:
+        """The task is nearly solved after `step` steps. If the climb is over, the rate drops."""
+        if len(self.stages) > 1 and not self.is_climbing and self.recipe.schedule == "trapezoid":
+            self.settled_at = min(self.settled_at, step)
+
+    def lr_factor(self, step: int) -> float:
+        # The step that follows a validation has been given its rate already.
+        ceiling = SETTLING_RATE if step > self.settled_at else 1.0
+        return min(ceiling, self.recipe.lr_factor(step))
+
+    def seen(self) -> Iterator[Examples]:
+        """The rows of every batch so far."""
+        for source, batches in self.taken.items():
+            yield from self.data[source].seen(batches)
+
+    def saved(self) -> Saved:
+        entries = [(entry.stage, entry.step, entry.earned) for entry in self.entries]
+        return Saved(entries=entries, taken=dict(self.taken), settled_at=self.settled_at)
+
+    def _due(self, step: int) -> int:
+        """The lowest stage that the deadlines allow after `step` steps."""
+        if step >= int(REAL_BY * self.recipe.steps):
+            return [stage.scored for stage in self.stages].index(True)
+        if step >= int(VOCABULARY_BY * self.recipe.steps):
+            return [stage.tokens is None for stage in self.stages].index(True)
+        return 0
+
+    def _revised(self) -> list[Task]:
+        """Once the whole vocabulary is reached, no step goes back to a part of it."""
+        newest = self.stages[self.stage]
+        if newest.revise is not None:
+            return list(newest.revise)
+        below = self.stages[max(0, self.stage - REVISED) : self.stage]
+        return [s.task for s in below if s.tokens is None or newest.tokens is not None]
+
+    def _data(self, source: int) -> TrainingData | StageData:
+        task = self.sources[source].task
+        if task is self.task:
+            return TrainingData(task, self.recipe, self.seed)
+        next_token = trained_on(self.task, self.recipe) == "next_token"
+        return StageData(task, self.recipe, (source, self.seed), next_token)
+
+    def _lessons(self, source: int, start: int) -> Iterator[Lesson]:
+        data, tokens = self.data[source], self.sources[source].tokens
+        if isinstance(data, TrainingData):
+            return map(Lesson, data.batches(start))
+        ids = None if tokens is None else torch.tensor(tokens, dtype=torch.long).unique()
+        return (
+            Lesson(batch if ids is None else _among(ids, batch), False, ids, answers)
+            for batch, answers in data.batches(start)
+        )
+
+
+def _among(tokens: Tensor, batch: Batch) -> Batch:
+    places = torch.searchsorted(tokens, batch.targets)
+    return batch._replace(targets=places.where(batch.targets >= 0, batch.targets))

@@ -58,6 +58,13 @@ def test_every_load_is_scored_on_as_many_answers_and_as_in_a_row_of_its_own_leng
         assert by_load["loss"][load - 1] == pytest.approx(loss.item(), abs=1e-4)
 
 
+def test_above_64_pairs_a_few_loads_in_each_doubling_get_all_the_answers():
+    loads = draw(MQARLadder(1024, 300), "test", 3000).slices["load"]
+    values, answers = np.unique(loads[loads > 0], return_counts=True)
+    assert [*values[:66]] == [*LOADS, 70, 76] and [*values[-3:]] == [256, 279, 300]
+    assert answers[64:].min() > 2000
+
+
 def test_a_memory_of_the_last_ten_pairs_has_the_capacity_that_arithmetic_gives(monkeypatch):
     def read(batch):
         given = torch.zeros_like(batch.targets)
@@ -124,7 +131,8 @@ def test_the_table_and_the_figure_mark_bounds_and_leave_out_stalled_seeds():
     words = capacity_table(cells).words
     assert words.capacity.tolist() == ["at least 64", "at least 64", "4.5", "1.5"]
     assert words.seeds.tolist()[2:] == ["4.0, 5.0, stalled", "3.0, diverged"]
-    assert conclusion(cells) == (
+    assert conclusion(cells).endswith("hyena, holds 1.5 with 10,240.")
+    assert conclusion(make_cells(RUNS[:4])) == (
         "Attention holds at least 64 key-value pairs with 640 parameters; "
         "the best gated convolution, base_conv, holds 4.5 with 2,560."
     )

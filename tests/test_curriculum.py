@@ -90,6 +90,11 @@ def test_accuracy_moves_training_up_and_the_deadlines_do_so_without_it():
     assert {lesson.batch.inputs.shape for lesson in lessons[:100]} == {(21, 12)}
 
 
+def test_guessing_passes_no_stage():
+    task = load_task("mqar_absent", absent=0.85)
+    assert walk(task, 0.87)[0].has_stalled(0.87) and not walk(task, 0.93)[0].has_stalled(0.87)
+
+
 def test_a_ladder_ends_at_the_load_that_it_reached_and_revises_every_lower_one():
     stuck, lessons = walk(load_task("mqar_ladder"), 0)
     assert stuck.stages[stuck.stage].name == "3 pairs"
@@ -117,7 +122,7 @@ def test_a_small_vocabularys_loss_and_marks_are_the_plain_ones_over_its_tokens()
 
 
 def test_the_rate_drops_once_the_last_stage_is_nearly_solved():
-    climbing, arrived = (walk(MQAR(64, 64, 6), 1.0, steps)[0] for steps in (200, 200))
+    climbing, arrived = (walk(MQAR(64, 64, 6), 1.0)[0] for _ in range(2))
     climbing.entries.pop()
     for curriculum in (climbing, arrived):
         curriculum.settle(100)
@@ -188,6 +193,7 @@ def test_a_mixer_that_takes_only_whole_chunks_gets_its_short_rows_padded(cli, us
         ("[Stage('short', replace(self, seq_len=4), tokens=np.arange(8))]", ""),
         ("[Stage('long', replace(self, seq_len=99))]", "In the stage 'long'"),
         ("[Stage('few', replace(self), tokens=np.arange(2))]", "`tokens` of the stage 'few'"),
+        ("[Stage('short', replace(self, seq_len=4)), Stage('full', self)]", ""),
         ("[self]", "must return Stage objects"),
         ("1 / 0", "`stages` fails with ZeroDivisionError"),
     ],
@@ -217,4 +223,4 @@ def test_a_users_task_can_offer_stages(cli, stages, message):
     done = cli("train", "--config-dir", ".", "task=copy", "train.steps=40", "logger=none")
     assert message in done.err and done.code == (2 if message else 0)
     if not message:
-        assert results()[0]["stages"][0]["name"] == "short"
+        assert [stage["name"] for stage in results()[0]["stages"]] == ["short", "the task itself"]

@@ -29,7 +29,9 @@ def test_every_model_has_its_runs_under_todays_protocol():
     assert sorted(found.lines) == MODELS and not found.refused
     assert all([cell["d_model"] for cell in line] == [16, 32] for line in found.lines.values())
     shipped = {(r["model"], r["d_model"], r["lr"], r["seed"]): r for r in RECORDS}
-    for run in map(flat_settings, configs(PROTOCOL, train_lr=1e-2, seed=0)):
+    planned = [*map(flat_settings, configs(PROTOCOL, train_lr=1e-2, seed=0))]
+    assert len(planned) == 2 * len(MODELS)
+    for run in planned:
         run = {key: value for key, value in run.items() if not key.endswith(".recency")}
         assert run.items() <= shipped[run["model"], run["d_model"], 1e-2, 0].items()
 

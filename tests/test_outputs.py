@@ -59,6 +59,9 @@ def test_a_report_never_replaces_the_records_that_it_reads(cli):
 def test_a_folder_from_before_the_ledger_is_kept_and_does_not_stop_a_report():
     write("paper/index.html", "<title>runs: recall report</title>")
     write("paper/summary.tex", "perhaps edited")
-    write_outputs("report", OUT, {"index.html": b"new", "summary.tex": b"new"})
+    theirs = write("paper/text.tex", "mine")
+    with pytest.warns(UserWarning, match="moved to paper/earlier-"):
+        write_outputs("report", OUT, {"index.html": b"", "summary.tex": b"new", "text.tex": None})
+    assert theirs.exists()
     assert (OUT / "summary.tex").read_text() == "new"
     assert [path.read_text() for path in OUT.glob("earlier-*/*.tex")] == ["perhaps edited"]

@@ -135,6 +135,7 @@ def test_a_parameter_budget_gives_the_nearest_valid_width(cli, counts):
         ("-m repeat_best=[1,2]", "Set train.lr=tune"),
         ("train.lr=tune train.tune_rates=[0.1]", "two or more different rates"),
         ("train.lr=tune seed=4294967295", "the one that tuning uses"),
+        ("task=mqar_ladder backend=compiled", "rows of one shape"),
         ("train.batch_tokens=null", "Set batch_tokens or batch_size"),
         ("seed=[1", "brackets"),
         ("seed=${nothing}", "nothing"),

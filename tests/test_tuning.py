@@ -50,6 +50,17 @@ def test_a_rate_that_diverges_never_wins_however_well_it_began():
     assert searched(lambda rate, _: None if rate > 2e-4 else 1000 * rate)[0] == 1e-4
 
 
+@pytest.mark.parametrize(
+    "recalls",
+    [
+        {1e-3: (0.2, 0.4), 3e-3: (0.4, 0.6), 1e-2: (0.37, 0.9), 3e-2: (0.385, 0.5)},
+        {1e-3: (0.0, 0.4), 3e-3: (0.0, 0.5), 1e-2: (0.0, 0.9), 3e-2: (0.0, 0.1)},
+    ],
+)
+def test_a_slow_starter_is_lost_neither_to_a_widening_nor_to_an_early_tie(recalls):
+    assert searched(lambda rate, step: recalls[rate][step > 200])[0] == 1e-2
+
+
 def test_the_widening_ends():
     best, steps = searched(lambda rate, _: 0.5 + 0.02 * math.log(rate))
     assert best == max(steps) == 1 and len(steps) == 7

@@ -1,19 +1,12 @@
-description: Recall against parameters for five families; about 35 minutes on 2 cores
-task:
-  vocab_size: 32
-  seq_len: 16
-  num_pairs: 4
+description: Capacity against parameters for five families; about 30 minutes on 2 cores
+defaults:
+  - override /task: mqar_ladder
 train:
-  steps: 4000
-  stop_at: 0.995
-  valid_every: 200
+  lr: tune
+  tune_rates: [3e-3, 1e-2, 3e-2]
 grid:
-  train.lr: [3e-3, 1e-2, 3e-2]
   seed: [0, 1, 2]
-  model.d_model: [8, 16, 32, 64]
+  model.d_model: [8, 32, 128]
   models:
-    - {model: [attention, hybrid, mamba2, memory]}
-    - {model: [base_conv, hyena], model.d_model: [16, 32, 64, 128]}
-    # Where the best rate was at the edge and some seed was unsolved.
-    - {model: base_conv, model.d_model: 64, train.lr: 1e-3}
-    - {model: memory, model.d_model: 16, train.lr: 1e-3}
+    - {model: [attention, hybrid, base_conv], model.d_model: [8, 16, 32, 128]}
+    - {model: [hyena, mamba2, memory, selective_programmatic, selective_learned, selective_random]}

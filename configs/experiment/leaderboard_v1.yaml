@@ -24,7 +24,7 @@ grid:
       ]
     # In this protocol, a first layer of rotary attention starts out favouring recent tokens.
     - {model: [attention, memory, memory_plus, moe], model.mixers.attention.recency: 16}
-    - {model: hopfield, model.mixers.hopfield.recency: 16}
+    - {model: [hopfield, sparse_hopfield], model.mixers.hopfield.recency: 16}
     - {model: nsa, model.mixers.nsa.recency: 16}
     - {model: scatterbrain, model.mixers.scatterbrain.recency: 16}
     - {model: sliding_window, model.mixers.sliding_window.recency: 16}

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from zoology_bench.runs.record import Record
+from zoology_bench.training.search import MOST_WIDENINGS
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -81,7 +82,13 @@ class Cell:
 
     @property
     def edge(self) -> str:
-        """Which end of the learning rates the best one is at, if either."""
+        """Which end of the learning rates the best one is at, if either.
+
+        Tuning widens its own grid while that can help, so it is at an edge only if it gave up.
+        """
+        started = str(self["train.tune_rates"]).split(",")
+        if self["tuning"] and len(self.rates_tried) < len(started) + MOST_WIDENINGS:
+            return ""
         ends = {min(self.rates_tried): "lowest", max(self.rates_tried): "highest"}
         return ends.get(self.lr, "") if len(ends) == 2 else ""
 

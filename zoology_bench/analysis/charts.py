@@ -150,8 +150,13 @@ def curves(cells: Sequence[Cell], column: str = "valid_recall") -> Iterator[Pane
 
 def _seed_lines(cells: Sequence[Cell], column: str) -> list[Line]:
     """A line per seed: seeds stop at different steps, and a mean would hide their jumps."""
-    found = ((cell, curve(run, column)) for cell in cells for run in cell.runs)
-    return [Line(c, {x: Estimate(y, y, y) for x, y in points}) for c, points in found if points]
+    lines = []
+    for cell in cells:
+        for run in cell.runs:
+            bounds = dict(curve(run, f"{column}_at_least"))
+            points = {x: Estimate(y, y, y, (), bool(bounds.get(x))) for x, y in curve(run, column)}
+            lines += [Line(cell, points)] if points else []
+    return lines
 
 
 def _part_curves(cells: Sequence[Cell]) -> Iterator[Panel]:

@@ -27,7 +27,8 @@ CAPTION = (
 
 def at_load(cell: Cell, load: int | None) -> Cell:
     """The cell as if it had been tested at that load alone; by default, at up to 16 pairs."""
-    scored = [x for run in cell.runs for x in _recalls(run)] or [load or USUAL_LOAD]
+    scored = [x for run in cell.runs for x in _recalls(run)]
+    scored = scored or [load or min(USUAL_LOAD, cell["task.max_pairs"] or USUAL_LOAD)]  # diverged
     pairs = load or max((x for x in scored if x <= USUAL_LOAD), default=min(scored))
     require(pairs in scored, f"--load {pairs}: {cell.setting} was not scored at that load.")
 
@@ -82,8 +83,12 @@ def capacity_table(cells: Sequence[Cell]) -> Table:
 
 
 def conclusion(cells: Sequence[Cell]) -> str:
-    """Attention's best against the convolutions' best, if all had one task and one training."""
-    measured = [(c, pairs) for c in cells if (pairs := held(c)) and c["causal"] is not False]
+    """Attention's best against the convolutions' best, if all had one task and one training.
+
+    A size at which a seed stalled has no say: its capacity is that of the lucky seeds.
+    """
+    sound = (c for c in cells if c["causal"] is not False and not c.count("stalled"))
+    measured = [(cell, pairs) for cell in sound if (pairs := held(cell))]
     attention = [(c, pairs) for c, pairs in measured if is_reference(c)]
     convolutions = [(c, pairs) for c, pairs in measured if c["family"] == "convolution"]
     alike = len({(c.setting, c.training) for c, _ in attention + convolutions}) == 1

@@ -15,7 +15,7 @@ from zoology_bench.runs.record import Record, RunFolder, parse_record
 
 REPORT, PAGE = "report", "index.html"
 PACK = "records.jsonl"  # records, each with its curve and evaluations: what results/ keeps
-CLIMB = ("stage", "valid_capacity")
+CLIMB = ("stage", "valid_capacity", "valid_capacity_at_least")
 
 
 @dataclass

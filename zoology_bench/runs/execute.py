@@ -136,8 +136,8 @@ def _results(fitted: Fitted, levels: Record) -> Record:
     if fitted.test is None or fitted.exposure is None:
         return ran | {"status": "diverged"}
     lost = fitted.exposure.unseen * (1 - (levels["chance"] or 0))
-    stuck = len(fitted.curriculum.stages) > 1 and not fitted.curriculum.earned_any
-    outcome = judge(fitted.curve, fitted.curriculum.recipe, levels.get("criterion"), stuck)
+    stalled = fitted.curriculum.has_stalled(last.valid_recall)
+    outcome = judge(fitted.curve, fitted.curriculum.recipe, levels.get("criterion"), stalled)
     if levels.get("criterion") == "capacity":
         ran |= describe_capacity(fitted.test, outcome) | describe_growth(fitted.curve, outcome)
     return ran | {

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from tempfile import mkdtemp
@@ -34,7 +35,7 @@ def write_outputs(
         )
     ledger = out / f".written-by-{command}"
     if not ledger.exists() and _is_unledgered(command, out):
-        _set_aside(present, out)
+        _set_aside([path for path in present if files[path.name] is not None], out)
     written = set(ledger.read_text().splitlines()) if ledger.exists() else set()
     ours = [p for p in present if p.is_file() and _entry(p.name, p.read_bytes()) in written]
     new = {name: content for name, content in files.items() if content is not None}
@@ -70,3 +71,4 @@ def _set_aside(paths: Collection[Path], out: Path) -> None:
     earlier = Path(mkdtemp(prefix="earlier-", dir=out))
     for path in paths:
         path.rename(earlier / path.name)
+    warnings.warn(f"The files of an earlier version have been moved to {earlier}.", stacklevel=1)

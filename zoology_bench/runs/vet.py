@@ -41,7 +41,11 @@ def vet(config: Config, elsewhere: bool = False) -> tuple[Record, int]:
     training = fixed_rows(task, recipe) or recipe.batch_rows(task.seq_len)
     memory = limits.data_bytes(task, held_out + training)
     length = check_task(task)
-    check_stages(task, stages_of(task, recipe))
+    check_stages(task, stages := stages_of(task, recipe))
+    require(
+        config["backend"] != "compiled" or stages[-1].task is task,
+        "backend=compiled needs rows of one shape, and on a ladder they change at every step.",
+    )
     with limits.parameter_limit(task, model["d_model"], device):
         built = build_model(model, task).to(device)
     parameter_groups(built, recipe)

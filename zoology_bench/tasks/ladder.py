@@ -15,6 +15,8 @@ from zoology_bench.tasks.stages import Stage, loads
 LOAD = "load"  # the slice that gives each answer's number of pairs
 TOKENS_PER_PAIR = 4
 MOST_PAIRS = 4096
+# Above this load, a few in each doubling stand for all. With many, one would fall short by chance.
+EVERY_LOAD_TO, LOADS_PER_DOUBLING = 64, 8
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ class MQARLadder:
 
     def _loads(self, quantiles: np.ndarray) -> Tokens:
         unrounded = 0.5 * (2 * self.max_pairs + 1) ** quantiles
-        return unrounded.round().astype(int).clip(1, self.max_pairs)
+        sparse = 2 ** (np.ceil(LOADS_PER_DOUBLING * np.log2(unrounded)) / LOADS_PER_DOUBLING)
+        load = np.where(unrounded.round() <= EVERY_LOAD_TO, unrounded, sparse)
+        return load.round().astype(int).clip(1, self.max_pairs)
 
     def _rows(self, load: Tokens, rng: np.random.Generator) -> Examples:
         rows = gather(self.rungs, load - 1, lambda task, n: task.sample(n, rng))

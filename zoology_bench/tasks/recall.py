@@ -97,11 +97,11 @@ class Recall:
 
     def vocabulary_stages(self) -> list[Stage]:
         first = self._at_load(FIRST_LOAD)
+        sizes = vocabularies(first.smallest_vocabulary, self.vocab_size)
         return [
-            vocabulary_stage(
-                replace(first, vocab_size=size), self.small_vocabulary(size), self.vocab_size
-            )
-            for size in vocabularies(first.smallest_vocabulary, self.vocab_size)
+            vocabulary_stage(replace(first, vocab_size=len(tokens)), tokens, self.vocab_size)
+            for tokens in map(self.small_vocabulary, sizes)
+            if tokens.max() < self.vocab_size  # a size just below the whole may split unevenly
         ]
 
     def _at_load(self, load: int) -> Self:

@@ -40,6 +40,10 @@ class Renumbered:
     def seq_len(self) -> int:
         return self.small.seq_len
 
+    @property
+    def guessing(self) -> float | None:
+        return getattr(self.small, "guessing", None)
+
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         rows = self.small.sample(n, rng)
         # A stacked input is key * V + value. Any other has the key 0, which stays 0.

@@ -26,6 +26,7 @@ from zoology_bench.training.batches import (
 from zoology_bench.training.recipe import Recipe
 
 PASS_MARK = 0.8  # the training accuracy at the newest stage that ends it
+HIGHEST_PASS_MARK = 0.99
 REVIEW_EVERY = 10  # steps; only then is the accuracy read back from the device
 REVISED = 3  # how many of the stages below the newest are mixed in
 # Shares of the budget by which the whole vocabulary, and then the real setting, must begin.
@@ -40,6 +41,13 @@ class Lesson(NamedTuple):
     real: bool = True  # the task's own rows, which all have one shape
     tokens: Tensor | None = None  # the ids that the softmax is over; the targets index these
     graded: Tensor | None = None  # as the targets: the answers that count towards moving up
+
+    def padded(self, length: int, rows: int) -> "Lesson":
+        """Its first rows, each made that long."""
+        batch = self.batch.rows(slice(rows))
+        inputs = torch.nn.functional.pad(batch.inputs, (0, length - batch.inputs.shape[1]))
+        graded = None if self.graded is None else self.graded[:rows]
+        return self._replace(batch=batch._replace(inputs=inputs), graded=graded)
 
 
 class Entry(NamedTuple):
@@ -63,7 +71,14 @@ def stages_of(task: Task, recipe: Recipe) -> list[Stage]:
     except Exception as error:
         raise InputError(f"task: `stages` fails with {one_line(error)}") from error
     require(all(isinstance(s, Stage) for s in stages), "task: `stages` must return Stage objects.")
+    stages = [stage for stage in stages if stage.task is not task]
     return stages if stages and stages[-1].scored else [*stages, Stage(REAL, task, None, (), True)]
+
+
+def pass_mark(task: Task) -> float:
+    """Where guessing alone scores high, a pass is half way from there to no errors."""
+    guessing = getattr(task, "guessing", None) or 0.0
+    return max(PASS_MARK, min((1 + guessing) / 2, HIGHEST_PASS_MARK))
 
 
 class Curriculum:
@@ -93,9 +108,10 @@ class Curriculum:
     def is_climbing(self) -> bool:
         return self.stage < len(self.stages) - 1
 
-    @property
-    def earned_any(self) -> bool:
-        return any(entry.earned for entry in self.entries)
+    def has_stalled(self, recall: float) -> bool:
+        """It passed no stage, and its recall on the task itself would not pass one either."""
+        passed = any(entry.earned for entry in self.entries) or recall >= pass_mark(self.task)
+        return len(self.stages) > 1 and not passed
 
     def lesson(self, index: int) -> Lesson:
         """The next batch, which is number `index` of the run."""
@@ -115,7 +131,7 @@ class Curriculum:
 
     def review(self, step: int, accuracy: float) -> None:
         """After `step` steps, given the accuracy at the newest stage since the last review."""
-        earned = accuracy >= PASS_MARK
+        earned = accuracy >= pass_mark(self.stages[self.stage].task)
         stage = max(self.stage + earned, self._due(step))
         if stage > self.stage and step < self.recipe.steps:
             self.entries.append(Entry(stage, step, earned))

@@ -5,7 +5,6 @@ from typing import Any
 
 import lightning
 import torch
-import torch.nn.functional as F
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
@@ -51,9 +50,9 @@ class RecallModule(lightning.LightningModule):
         lesson = self.curriculum.lesson(index)
         if lesson.real:
             return lesson
-        inputs, length = lesson.batch.inputs, lesson.batch.inputs.shape[1]
-        padding = usable_length(self.model, length, self.curriculum.task.seq_len) - length
-        return lesson._replace(batch=lesson.batch._replace(inputs=F.pad(inputs, (0, padding))))
+        length = lesson.batch.inputs.shape[1]
+        usable = usable_length(self.model, length, self.curriculum.task.seq_len)
+        return lesson if usable == length else lesson.padded(usable, self.recipe.batch_rows(usable))
 
     def training_step(self, lesson: Lesson) -> Tensor:
         ranks, whole = self.trainer.world_size, lesson.batch

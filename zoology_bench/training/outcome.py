@@ -6,7 +6,6 @@ from itertools import pairwise
 from statistics import fmean, linear_regression
 from typing import NamedTuple
 
-from zoology_bench.training.curriculum import PASS_MARK
 from zoology_bench.training.recipe import COOLDOWN_FROM, Recipe
 
 SOLVED = 0.99
@@ -29,8 +28,9 @@ class Point(NamedTuple):
     topped: bool | None = None  # likewise: it holds the largest load
 
     def row(self) -> dict[str, float]:
-        columns = {k: v for k, v in self._asdict().items() if k not in ("parts", "topped")}
-        plain = {name: value for name, value in columns.items() if value is not None}
+        plain = {k: v for k, v in self._asdict().items() if k != "parts" and v is not None}
+        if self.topped is not None:
+            plain["valid_capacity_at_least"] = int(plain.pop("topped"))
         return plain | {f"valid_recall/{name}": recall for name, recall in self.parts.items()}
 
     @property
@@ -49,16 +49,13 @@ class Point(NamedTuple):
 
 
 def judge(
-    curve: Sequence[Point], recipe: Recipe, criterion: str | None = None, stuck: bool = False
+    curve: Sequence[Point], recipe: Recipe, criterion: str | None = None, stalled: bool = False
 ) -> str:
-    """Without evidence of a plateau, a run counts as improving.
-
-    It is `stuck` if it has a curriculum, and passed none of its stages.
-    """
+    """Without evidence of a plateau, a run counts as improving."""
     last = curve[-1]
     if last.is_solved(recipe):
         return "solved"
-    if stuck and last.valid_recall < PASS_MARK:
+    if stalled:
         return "stalled"
     if criterion == "capacity":
         return "improving" if (capacity_growth(curve) or math.inf) > CAPACITY_GAIN else "plateau"

@@ -1,13 +1,13 @@
 """Recall and loss of a model on examples: in all, by slice, and by kind of wrong answer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -50,21 +50,29 @@ class Score:
 def score(model: Backbone, examples: Examples) -> Score:
     def read(batch: Batch) -> tuple[Tensor, Tensor]:
         inputs, at, targets = (part.to(model.head.device) for part in batch)
-        length = usable_length(model, inputs.shape[1], examples.inputs.shape[1])
-        hidden = model.hidden(F.pad(inputs, (0, length - inputs.shape[1])), at).flatten(0, 1)
+        hidden = model.hidden(inputs, at).flatten(0, 1)
         return head_predictions(hidden, model.head, targets.flatten())
 
     was_training = model.training
     model.eval()
-    result = score_reader(read, examples, len(model.head), BATCH_TOKENS)
+    usable = partial(usable_length, model, longest=examples.inputs.shape[1])
+    result = score_reader(read, examples, len(model.head), BATCH_TOKENS, usable)
     model.train(was_training)
     return result
 
 
-def score_reader(read: Reader, examples: Examples, vocab_size: int, batch_tokens: int) -> Score:
+def score_reader(
+    read: Reader,
+    examples: Examples,
+    vocab_size: int,
+    batch_tokens: int,
+    usable: Callable[[int], int] = lambda length: length,
+) -> Score:
+    """`usable` gives the length at which the reader takes a row that is shorter than the rest."""
     scored = examples.targets != IGNORE
     require(scored.any(), f"None of {len(scored)} held-out rows has an answer to score.")
-    (given, losses), due = _predict(read, examples, batch_tokens), examples.targets[scored]
+    batches = _batches(examples, batch_tokens, usable)
+    (given, losses), due = _predict(read, examples, batches), examples.targets[scored]
     correct, weights = given == due, answer_weights(examples)
     kinds = {"wrong": ~correct} | _kinds_of_wrong(examples, given, vocab_size)
     slices = {
@@ -95,11 +103,13 @@ def answer_weights(examples: Examples) -> NDArray[np.floating] | None:
 
 @torch.no_grad()
 @seeded()  # some mixers are random in evaluation too
-def _predict(read: Reader, examples: Examples, batch_tokens: int) -> tuple[Tokens, Losses]:
+def _predict(
+    read: Reader, examples: Examples, batches: Iterable[tuple[slice, int]]
+) -> tuple[Tokens, Losses]:
     """The token given and the loss, at each scored position in reading order."""
     data = pack(examples)
     given, losses = (torch.empty_like(data.targets, dtype=t) for t in (torch.long, torch.double))
-    for rows, length in _batches(examples, batch_tokens):
+    for rows, length in batches:
         inputs, at, targets = data.rows(rows)
         picks = slice(max(1, int((targets != IGNORE).sum(1).max())))  # the scored ones come first
         batch = Batch(inputs[:, :length], at[:, picks], targets[:, picks])
@@ -108,7 +118,9 @@ def _predict(read: Reader, examples: Examples, batch_tokens: int) -> tuple[Token
     return given[scored].numpy(), losses[scored].numpy()
 
 
-def _batches(examples: Examples, batch_tokens: int) -> Iterator[tuple[slice, int]]:
+def _batches(
+    examples: Examples, batch_tokens: int, usable: Callable[[int], int]
+) -> Iterator[tuple[slice, int]]:
     """Rows to score together, and their length. A ladder's short rows go without their padding."""
     n, length = examples.inputs.shape
     ends = np.full(n, length)
@@ -116,9 +128,10 @@ def _batches(examples: Examples, batch_tokens: int) -> Iterator[tuple[slice, int
         ends -= (examples.roles[:, ::-1] != Role.PADDING).argmax(1)
     edges = [0, *np.flatnonzero(np.diff(ends)) + 1, n]
     for first, last in pairwise(edges):
-        size = max(1, batch_tokens // ends[first])
+        length = usable(int(ends[first]))
+        size = max(1, batch_tokens // length)
         for start in range(first, last, size):
-            yield slice(start, min(last, start + size)), int(ends[first])
+            yield slice(start, min(last, start + size)), length
 
 
 def _kinds_of_wrong(examples: Examples, given: Tokens, vocab_size: int) -> dict[str, Flags]:

@@ -34,15 +34,16 @@ def search(
         rates.add(rate)
         return True
 
+    final: dict[float, Point] = {}
     while True:
-        waiting = {rate: trial(rate, FIRST_ROUND) for rate in sorted(rates)}
-        if widen(waiting):
+        first = {rate: trial(rate, FIRST_ROUND) for rate in sorted(rates)}
+        if widen(first):
             continue
-        final: dict[float, Point] = {}
-        while waiting and sum(not point.diverged for point in final.values()) < FINALISTS:
-            del waiting[rate := leaders(waiting, recipe, on_loss)[0]]
+        for rate in _ranked(first, recipe, on_loss)[:FINALISTS]:
             final[rate] = trial(rate, SECOND_ROUND)
-        if not widen(final):
+        if another := _still_in_question(first, final, recipe, on_loss):
+            final[another] = trial(another, SECOND_ROUND)
+        elif not widen(final):
             return leaders(final, recipe, on_loss)[0], dict(sorted(furthest.items()))
 
 
@@ -66,6 +67,32 @@ def leaders(trials: Trials, recipe: Recipe, on_loss: bool) -> list[float]:
     if trials[rates[0]].stage in (None, 1):  # and before any has learned, the loss moves first
         rates = best(rates, lambda point: -point.train_loss, TRAINING_LOSS_TIE)
     return rates
+
+
+def _ranked(trials: Trials, recipe: Recipe, on_loss: bool) -> list[float]:
+    waiting, order = dict(trials), list[float]()
+    while waiting:
+        order.append(leaders(waiting, recipe, on_loss)[0])
+        del waiting[order[-1]]
+    return order
+
+
+def _still_in_question(first: Trials, final: Trials, recipe: Recipe, on_loss: bool) -> float | None:
+    """A rate that was dropped after the first round, and should have the second after all.
+
+    That is the next best if all finalists diverged. It is also the rate above the leader, if
+    only a tie put it out.
+    """
+    best, *tied = leaders(final, recipe, on_loss)
+    dropped = [rate for rate in _ranked(first, recipe, on_loss) if rate not in final]
+    if final[best].diverged:
+        return next(iter(dropped), None)
+    above = min((rate for rate in first if rate > best), default=None)
+    if above is None or above not in dropped or tied or final[best].is_solved(recipe):
+        return None
+    return (
+        above if above in leaders({r: first[r] for r in (best, above)}, recipe, on_loss) else None
+    )
 
 
 def _beyond_the_edge(

@@ -1,4 +1,4 @@
-"""The default run of six models from start to exit, and attention's time to 0.99 on five seeds."""
+"""Default runs from start to exit: six models, and attention on the largest MQAR of the paper."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +8,8 @@ from zoology_bench import load_results
 from zoology_bench.cli.terminal import print_table
 
 SIX = ("attention", "base_conv", "hyena", "mamba2", "hybrid", "memory")
-RUNS = [f"model={name}" for name in SIX] + [f"train.stop_at=0.99 seed={n}" for n in range(5)]
+LARGEST = "task.seq_len=512 task.num_pairs=64"
+RUNS = [f"model={name}" for name in SIX] + [f"{LARGEST} seed={n}" for n in range(5)]
 
 
 def main() -> None:

@@ -141,7 +141,17 @@ def bags(task, row):
     return [None] * (len(row) - 1) + [int(found > 0)]
 
 
+def ladder(task, row):
+    """The pairs end where a key first comes again."""
+    half = task.vocab_size // 2
+    pairs = next(n for n in range(1, len(row)) if row[2 * n] in row[: 2 * n : 2])
+    table = dict(zip(row[: 2 * pairs : 2], row[1 : 2 * pairs : 2], strict=True))
+    assert min(table.values()) >= half > max(table) and not any(row[4 * pairs :])
+    return [None] * (2 * pairs) + [table.get(token) for token in row[2 * pairs :]]
+
+
 SOLVERS = {
+    "MQARLadder": ladder,
     "Bags": bags,
     "MQAR": mqar,
     "ForgettingMQAR": mqar,

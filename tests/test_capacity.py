@@ -109,6 +109,10 @@ def test_a_run_that_never_passes_a_stage_is_stalled_and_has_no_capacity(cli):
     assert "none: the run stalled" in done.out and "stalled" in cli("evaluate", "runs/default").out
 
 
+def test_a_ladder_is_not_recorded_as_compiled_when_no_step_would_be(cli):
+    assert "rows of one shape" in cli("train", *BRIEF.split(), "backend=compiled").err
+
+
 def climbed(model, d, pairs, seed=0, **more):
     by_load = falling(pairs)
     held, at_least = capacity(by_load)

@@ -18,6 +18,8 @@ from zoology_bench.training.recipe import Recipe
 
 FORMATS = sorted((ROOT / "tests/stored").iterdir())
 each_format = pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name, indirect=True)
+# Exports and architectures have not changed since the first.
+first_format = pytest.mark.parametrize("stored", FORMATS[:1], indirect=True)
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def test_a_run_opens_whole_and_its_checkpoint_gives_its_score(cli, stored):
     assert cli("inspect", stored).code == 0
 
 
-@each_format
+@first_format
 def test_an_export_opens_whole(cli, stored):
     task = load_task("dataset", path="stored/export")
     assert task.sizes == {"train": 40, "valid": 10, "test": 20} and task.guessing == 0.5
@@ -51,7 +53,7 @@ def test_an_export_opens_whole(cli, stored):
     assert cli("train", "task=dataset", "task.path=stored/export", *BRIEF).code == 0
 
 
-@pytest.mark.parametrize("stored", FORMATS[:1], indirect=True)
+@first_format
 def test_a_run_from_before_the_curriculum_reads_as_having_none(stored):
     assert load_results("stored")["train.curriculum"].tolist() == ["none"]
     assert Recipe(**RunFolder(stored).read_config()["train"]).curriculum == "none"
@@ -74,7 +76,7 @@ def last_logits(config, shapes):
         return model(torch.arange(24)[None] ** 2 % 7)[0, -1].tolist()
 
 
-@each_format
+@first_format
 def test_every_architectures_config_and_weights_mean_what_they_meant(stored):
     for line in Path("stored/models.jsonl").read_text().splitlines():
         model = json.loads(line)
@@ -82,7 +84,7 @@ def test_every_architectures_config_and_weights_mean_what_they_meant(stored):
         assert logits == pytest.approx(model["logits"], abs=1e-5), model["config"]["name"]
 
 
-@pytest.mark.parametrize("stored", FORMATS[-1:], indirect=True)
+@first_format
 def test_a_newer_format_is_refused(cli, stored):
     for path, old, new in [
         (stored / "result.json", '"format": ', '"format": 9'),

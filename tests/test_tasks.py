@@ -22,6 +22,7 @@ CHOICES = {
     "vocab_size": [64, 129, 33, 18, 10, 7, 4, 3, 2, 0],
     "seq_len": [96, 48, 24, 12, 33, 8, 4, 2, 1],
     "num_pairs": [4, 2, 1, 6, 9],
+    "max_pairs": [4, 1, 9, 0],
     "num_queries": [1, 2, 3],
     "num_updates": [1, 2, 4],
     "num_tokens": [3, 1, 5],

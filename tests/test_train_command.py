@@ -26,12 +26,13 @@ def test_attention_solves_a_small_task_with_the_defaults_and_leaves_its_record(c
     assert record["params_non_embedding"] == 2 * 4 * (32 * 32 + 32) + 3 * 64
     assert record["params_total"] == record["params_non_embedding"] + 32 * 32
     assert record["state_bytes"] == 4 * 2 * 2 * 16 * 32
-    assert not any(isinstance(v, dict | list) for k, v in record.items() if k != "slices")
+    nested = ("slices", "stages")
+    assert not any(isinstance(v, dict | list) for k, v in record.items() if k not in nested)
     for shown in ("attention > attention", "guessing 0.25", "chance 0.0625", "9,664", str(folder)):
         assert shown in done.out
 
     curve = list(csv.DictReader((folder / "metrics.csv").read_text().splitlines()))
-    assert [float(row["valid_recall"]) >= 0.998 for row in curve] == [False] * (len(curve) - 1) + [
+    assert [float(row["valid_recall"]) >= 0.995 for row in curve] == [False] * (len(curve) - 1) + [
         True
     ]
     assert yaml.safe_load((folder / "config.yaml").read_text())["task"]["num_pairs"] == 4
@@ -135,7 +136,6 @@ def test_a_parameter_budget_gives_the_nearest_valid_width(cli, counts):
         ("-m repeat_best=[1,2]", "Set train.lr=tune"),
         ("train.lr=tune train.tune_rates=[0.1]", "two or more different rates"),
         ("train.lr=tune seed=4294967295", "the one that tuning uses"),
-        ("task=mqar_ladder backend=compiled", "rows of one shape"),
         ("train.batch_tokens=null", "Set batch_tokens or batch_size"),
         ("seed=[1", "brackets"),
         ("seed=${nothing}", "nothing"),

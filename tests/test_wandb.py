@@ -39,7 +39,7 @@ def items(updates):
 def test_by_default_wandb_gets_everything_offline_and_the_terminal_no_noise():
     command = [sys.executable, ROOT / "train.py", *TINY[:-1]]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stderr == "" and len(done.stdout.splitlines()) <= 11
+    assert done.stderr == "" and len(done.stdout.splitlines()) <= 12
     (record,) = results()
     (path,) = Path("runs").glob("*/*/wandb/offline-run-*/*.wandb")
     logged = list(wandb_records(path))

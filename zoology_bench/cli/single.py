@@ -25,8 +25,8 @@ from zoology_bench.training.recipe import Recipe
 
 OUTCOMES = {
     "solved": "solved",
-    "stalled": "stalled: it never passed the first stage of its curriculum. Try train.lr=tune; "
-    "a mixer that cannot read the previous token needs model.canon=true",
+    "stalled": "stalled: it never passed the first stage of its curriculum. Try more train.steps "
+    "or train.lr=tune; a mixer that cannot read the previous token needs model.canon=true",
     "plateau": "plateau: validation scores had stopped moving",
     "overfit": "overfit: the validation loss had been lower. Give more text, or fewer steps",
     "improving": "still improving when its budget ended: raise train.steps before judging it",

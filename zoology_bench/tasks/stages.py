@@ -9,7 +9,7 @@ from zoology_bench.tasks.base import IGNORE, Examples, Task, Tokens
 
 # Two pairs can be told apart by position alone, which teaches nothing about three.
 FIRST_LOAD = 3
-FIRST_VOCABULARIES = (12, 32, 64, 128)  # and then four times as many each time
+VOCABULARIES = (12, 32, 64, 128, 512, 2048, 8192, 32768)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,7 @@ def vocabulary_stage(small: Task, tokens: Tokens, vocab_size: int) -> Stage:
 
 def vocabularies(least: int, whole: int) -> list[int]:
     """The sizes on the way to the whole vocabulary."""
-    larger = (FIRST_VOCABULARIES[-1] * 4**n for n in range(1, whole.bit_length()))
-    return [size for size in (*FIRST_VOCABULARIES, *larger) if least <= size < whole]
+    return [size for size in VOCABULARIES if least <= size < whole]
 
 
 def keys_and_values(size: int, whole: int) -> Tokens:

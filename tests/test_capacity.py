@@ -135,10 +135,10 @@ def test_the_table_and_the_figure_mark_bounds_and_leave_out_stalled_seeds():
     words = capacity_table(cells).words
     assert words.capacity.tolist() == ["at least 64", "at least 64", "4.5", "1.5"]
     assert words.seeds.tolist()[2:] == ["4.0, 5.0, stalled", "3.0, diverged"]
-    assert conclusion(cells).endswith("hyena, holds 1.5 with 10,240.")
+    assert conclusion(cells).endswith("with up to 10,240, the best holds 1.5.")
     assert conclusion(make_cells(RUNS[:4])) == (
         "Attention holds at least 64 key-value pairs with 640 parameters; "
-        "the best gated convolution, base_conv, holds 4.5 with 2,560."
+        "of the gated convolutions, with up to 2,560, the best holds 4.5."
     )
     assert not conclusion(make_cells([*RUNS, climbed("hyena", 8, 3, **{"train.steps": 9})]))
     chart = ladder_charts(cells, None)[0]

@@ -94,14 +94,15 @@ def conclusion(cells: Sequence[Cell]) -> str:
     alike = len({(c.setting, c.training) for c, _ in attention + convolutions}) == 1
     if not (attention and convolutions and alike):
         return ""
-    (ours, our_pairs), (theirs, their_pairs) = (
+    (smallest, most), (_, theirs) = (
         max(side, key=lambda found: (found[1].mean, -found[0]["params_total"]))
         for side in (attention, convolutions)
     )
+    largest = max(cell["params_total"] for cell, _ in convolutions)
     return (
-        f"Attention holds {in_words(our_pairs.mean, our_pairs.at_least)} key-value pairs with "
-        f"{ours['params_total']:,} parameters; the best gated convolution, {theirs.label}, holds "
-        f"{in_words(their_pairs.mean, their_pairs.at_least)} with {theirs['params_total']:,}."
+        f"Attention holds {in_words(most.mean, most.at_least)} key-value pairs with "
+        f"{smallest['params_total']:,} parameters; of the gated convolutions, with up to "
+        f"{largest:,}, the best holds {in_words(theirs.mean, theirs.at_least)}."
     )
 
 

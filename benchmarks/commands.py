@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from benchmarks.timing import command, milliseconds, with_peak
+from benchmarks.timing import PLAIN, command, milliseconds, with_peak
 from zoology_bench import load_model, load_results, load_task, retrieve
 from zoology_bench.cli.terminal import print_table
 
@@ -44,7 +44,7 @@ def call(function: Callable[..., object], *args: object, **kwargs: object) -> Co
 def costs(scratch: Path) -> dict[str, list[Cost]]:
     def train(length: int) -> Cost:
         words = f"task.seq_len={length}", "train.steps=20", f"runs_dir={scratch / str(length)}"
-        return command("train", *words)
+        return command("train", *PLAIN, *words)
 
     def capacity(count: int) -> Cost:
         words = "memory=modern", f"count={count}", f"queries={count // 10}", "trials=1", "steps=1"

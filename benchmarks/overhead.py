@@ -1,4 +1,4 @@
-"""What a default run spends around its steps, and how busy a sweep keeps the cores."""
+"""What a run spends around its steps, and how busy a sweep keeps the cores."""
 
 import io
 import threading
@@ -15,7 +15,7 @@ import psutil
 import torch
 
 import zoology_bench.runs.execute  # noqa: F401  (imports are timed in `commands`)
-from benchmarks.timing import command
+from benchmarks.timing import PLAIN, command
 from zoology_bench import load_results
 from zoology_bench.cli.main import run
 from zoology_bench.cli.terminal import print_table
@@ -50,13 +50,13 @@ def around_the_steps(scratch: Path) -> float:
         timed(Optimizer, "zero_grad"),
         redirect_stdout(io.StringIO()),
     ):
-        run(["train", f"runs_dir={scratch}"])
+        run(["train", *PLAIN, f"runs_dir={scratch}"])
     return 1 - inside / load_results(scratch).wall_seconds.item()
 
 
 def busy_cores(scratch: Path) -> tuple[float, float]:
     """The share of all cores' time: from start to exit, and from the first result to the last."""
-    words = "train", "-m", *SHORT_RUNS.split(), f"runs_dir={scratch}"
+    words = "train", "-m", *PLAIN, *SHORT_RUNS.split(), f"runs_dir={scratch}"
     sweep = threading.Thread(target=command, args=words)
     sweep.start()
     loads = {}
@@ -70,6 +70,6 @@ def busy_cores(scratch: Path) -> tuple[float, float]:
 def main() -> None:
     with TemporaryDirectory() as one, TemporaryDirectory() as many:
         shares = around_the_steps(Path(one)), *busy_cores(Path(many))
-    names = "a default run, around its steps", "cores busy in a sweep", "from its first result on"
+    names = "a run, around its steps", "cores busy in a sweep", "from its first result on"
     rows = [[name, f"{share:.1%}"] for name, share in zip(names, shares, strict=True)]
     print_table(["what", "share"], rows, "Overhead")

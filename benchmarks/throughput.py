@@ -8,12 +8,11 @@ import sys
 from tempfile import TemporaryDirectory
 
 from benchmarks.step import USUAL, plain_step
-from benchmarks.timing import command
+from benchmarks.timing import PLAIN, command
 from zoology_bench import load_results
 from zoology_bench.cli.terminal import print_table
 
 SWEEP = "-m", "seed=range(16)", "train.stop_at=null", "logger=none"
-PLAIN = "train.curriculum=none", "train.batch_size=64"  # the steps that the plain loop takes
 WAYS = (
     "hydra.launcher.n_jobs=1",
     "hydra.launcher.n_jobs=1 trainer.precision=bf16-mixed",

@@ -15,6 +15,8 @@ from torch import Tensor, nn
 
 Result = TypeVar("Result")
 
+PLAIN = "train.curriculum=none", "train.batch_size=64"  # so that every step is the same work
+
 
 def milliseconds(work: Callable[[], object], at_least: float = 0.5) -> float:
     """The median of at least three calls and `at_least` seconds, after one call to warm up."""

@@ -153,6 +153,8 @@ def _seed_lines(cells: Sequence[Cell], column: str) -> list[Line]:
     lines = []
     for cell in cells:
         for run in cell.runs:
+            if column == "valid_capacity" and run.get("outcome") == "stalled":
+                continue  # it has no capacity
             bounds = dict(curve(run, f"{column}_at_least"))
             points = {x: Estimate(y, y, y, (), bool(bounds.get(x))) for x, y in curve(run, column)}
             lines += [Line(cell, points)] if points else []

@@ -42,7 +42,7 @@ def test_a_stages_tokens_play_the_parts_that_they_play_in_the_real_task(name):
         for role in (Role.KEY, Role.VALUE):
             assert np.isin(rows.inputs[rows.roles == role], real.inputs[real.roles == role]).all()
         if stage.tokens is not None:
-            assert len(set(stage.tokens)) == len(stage.tokens) < task.vocab_size
+            assert len(set(stage.tokens)) == len(stage.tokens) <= task.vocab_size
             assert np.isin(rows.targets, [IGNORE, *stage.tokens]).all()
 
 
@@ -63,11 +63,12 @@ def test_every_stage_of_any_mqar_can_be_looked_up_and_none_is_harder(pairs, blan
     assert (np.diff(sizes, axis=0) >= 0).all() and len(set(sizes)) == len(sizes)
 
 
-def test_a_fact_that_is_never_contradicted_is_not_contradicted_in_any_stage():
-    task = load_task("fact_collision", contradicts=0.0)
-    for stage in task.stages():
-        rows = stage.task.sample(100, np.random.default_rng(0))
-        assert (rows.lures["stored"] == IGNORE).all()
+@pytest.mark.parametrize("share", [0.0, 0.3])
+def test_no_stage_contradicts_a_stored_fact_more_often_than_the_task_does(share):
+    for stage in load_task("fact_collision", contradicts=share).stages():
+        rows = stage.task.sample(4000, np.random.default_rng(0))
+        contradicted = (rows.lures["stored"] != IGNORE)[rows.targets != IGNORE]
+        assert contradicted.mean() == pytest.approx(share, rel=0.1)
 
 
 def walk(task, accuracy, steps=200):
@@ -109,16 +110,15 @@ def test_the_rows_that_count_as_seen_are_those_that_were_trained_on():
 
 
 def test_a_small_vocabularys_loss_and_marks_are_the_plain_ones_over_its_tokens():
-    task = load_task("mad_recall", vocab_size=64)  # it trains on every next token
-    batch, _, tokens, graded = Curriculum(task, recipe(), 0).lesson(0)
+    task = MQAR(vocab_size=64)
+    batch, _, tokens, graded = Curriculum(task, recipe(loss="next_token"), 0).lesson(0)
     model = load_model("attention", task, d_model=8)
     loss = batch_loss(model, batch, tokens, right := torch.empty_like(graded).flatten())
     logits = model(batch.inputs)[..., tokens].take_along_dim(batch.at[..., None], 1)
     assert loss.item() == pytest.approx(F.cross_entropy(logits.mT, batch.targets).item())
     assert right.view_as(graded)[graded].equal((logits.argmax(-1) == batch.targets)[graded])
-    keys = batch.inputs.gather(1, batch.at)
-    repeats = (batch.inputs[:, None] == keys[..., None]) & (torch.arange(16) < batch.at[..., None])
-    assert graded.equal(repeats.any(-1) & (batch.at % 2 == 0))
+    queries = (batch.at >= 6) & (batch.inputs.gather(1, batch.at) > 0)
+    assert graded.equal(queries) and (batch.targets >= 0).sum() == 11 * len(graded)
 
 
 def test_the_rate_drops_once_the_last_stage_is_nearly_solved():

@@ -15,14 +15,7 @@ import numpy as np
 from zoology_bench.errors import at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import avoiding, distinct, interleave, pick, place
-from zoology_bench.tasks.stages import (
-    FIRST_LOAD,
-    Stage,
-    keys_and_values,
-    loads,
-    vocabularies,
-    vocabulary_stage,
-)
+from zoology_bench.tasks.stages import Stage, doublings
 
 CONDITIONS = ("agrees", "contradicts", "silent")
 AGREES, CONTRADICTS, SILENT = range(3)
@@ -69,23 +62,9 @@ class FactCollision:
         return distinct(np.random.default_rng(self.table_seed), half, 2, half, self.vocab_size)
 
     def stages(self) -> list[Stage]:
-        """First rows that only the context can answer, and then the real shares in short rows.
-
-        With `contradicts=0`, no stage contradicts a stored fact either.
-        """
-        queries = min(FIRST_LOAD, self.num_queries)
-        look_up = replace(self, num_queries=queries, contradicts=1.0, silent=0.0)
-        narrow = [
-            vocabulary_stage(
-                replace(look_up, vocab_size=size),
-                keys_and_values(size, self.vocab_size),
-                self.vocab_size,
-            )
-            for size in vocabularies(4 * queries + 4, self.vocab_size)
-        ]
-        first = [*narrow, Stage("the context alone", look_up)] if self.contradicts else []
-        fewer = loads(self.num_queries)[:-1]
-        return [*first, *(Stage(f"{n} queries", replace(self, num_queries=n)) for n in fewer)]
+        """Fewer queries in a row. The facts and the shares stay, so each is as loud as before."""
+        fewer = doublings(1, self.num_queries)
+        return [Stage(f"{n} of its queries", replace(self, num_queries=n)) for n in fewer]
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         agrees = max(0, 1 - self.contradicts - self.silent)

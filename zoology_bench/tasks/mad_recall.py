@@ -7,8 +7,10 @@ import numpy as np
 
 from zoology_bench.errors import at_least, require
 from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.mqar import MQAR
 from zoology_bench.tasks.sampling import commonest, distinct, interleave, occurrences, one_of, pick
 from zoology_bench.tasks.stages import (
+    FIRST_LOAD,
     Stage,
     doublings,
     keys_and_values,
@@ -56,18 +58,9 @@ class InContextRecall:
         return float((guesses == answers)[answers != IGNORE].mean())
 
     def stages(self) -> list[Stage]:
-        """In short rows the vocabulary grows, and then the rows do."""
-        short = replace(self, seq_len=min(FIRST_LENGTH, self.seq_len))
+        """MQAR over the same keys and values teaches the look-up; then the rows grow."""
         top = self.vocab_size - self.noise_tokens
-        narrow = [
-            vocabulary_stage(
-                replace(short, vocab_size=size + self.noise_tokens),
-                np.r_[keys_and_values(size, top), top : self.vocab_size],
-                self.vocab_size,
-            )
-            for size in vocabularies(2, top)
-        ]
-        return [*narrow, *_shorter(self, FIRST_LENGTH)]
+        return [*_look_up(top, self.vocab_size, self.seq_len), *_shorter(self, FIRST_LENGTH)]
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         shape, top = (n, self.seq_len // 2), self.vocab_size - self.noise_tokens
@@ -149,6 +142,16 @@ class FuzzyRecall:
         answer[filled] = (is_value & repeated[..., None])[used]
         targets = np.roll(np.where(answer, inputs, IGNORE), -1, 1)
         return Examples(inputs, targets, roles=roles)
+
+
+def _look_up(top: int, vocab_size: int, seq_len: int) -> list[Stage]:
+    """Three pairs, from more and more of the `top` tokens that are keys and values."""
+    length, least = 4 * FIRST_LOAD, 2 * FIRST_LOAD + 2
+    sizes = [*vocabularies(least, top), top] if top >= least and seq_len >= length else []
+    return [
+        vocabulary_stage(MQAR(size, length, FIRST_LOAD), keys_and_values(size, top), vocab_size)
+        for size in sizes
+    ]
 
 
 def _shorter(task: InContextRecall | FuzzyRecall, first: int) -> list[Stage]:

@@ -175,7 +175,7 @@ class Curriculum:
         task = self.sources[source].task
         if task is self.task:
             return TrainingData(task, self.recipe, self.seed)
-        next_token = trained_on(self.task, self.recipe) == "next_token"
+        next_token = trained_on(task, self.recipe) == "next_token"
         return StageData(task, self.recipe, (source, self.seed), next_token)
 
     def _lessons(self, source: int, start: int) -> Iterator[Lesson]:

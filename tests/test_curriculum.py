@@ -137,6 +137,7 @@ def test_a_fixed_training_set_and_the_papers_protocols_have_no_curriculum():
         assert config["train"]["curriculum"] == "none"
 
 
+@pytest.mark.slow
 def test_a_climb_resumes_exactly_and_two_ranks_make_the_same_one(cli):
     done = cli("train", *CLIMB.split(), "runs_dir=whole")
     (whole,) = results("whole")

@@ -1,4 +1,4 @@
-description: Does capacity depend on the seed? Every model on five seeds; about 45 minutes on 2 cores
+description: Does capacity depend on the seed? Every model on five seeds; about an hour on 2 cores
 defaults:
   - override /task: mqar_ladder
 model:

@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.timing import PLAIN, command, milliseconds, with_peak
 from zoology_bench import load_model, load_results, load_task, retrieve
-from zoology_bench.cli.terminal import print_table
+from zoology_bench.terminal import print_table
 
 Cost = tuple[float, float]  # seconds and MB
 LENGTHS, RUNS = (18, 64, 642), (9, 1000, 10_000)

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import command
 from zoology_bench import load_results
-from zoology_bench.cli.terminal import print_table
+from zoology_bench.terminal import print_table
 
 SIX = ("attention", "base_conv", "hyena", "mamba2", "hybrid", "memory")
 LARGEST = "task.seq_len=512 task.num_pairs=64"

@@ -7,10 +7,10 @@ import torch
 
 from benchmarks.timing import milliseconds
 from tests.op_cases import KERNEL_CASES, cases, outputs_and_gradients
-from zoology_bench.cli.terminal import print_table
 from zoology_bench.errors import one_line
 from zoology_bench.ops import reference
 from zoology_bench.ops.backend import use_backend
+from zoology_bench.terminal import print_table
 
 TOLERANCE = {torch.float32: 5e-3, torch.bfloat16: 5e-2}  # some kernels use TF32 regardless
 

@@ -13,7 +13,7 @@ from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextGatedDel
 
 from benchmarks.timing import forward_and_backward
 from zoology_bench import mixers
-from zoology_bench.cli.terminal import print_table
+from zoology_bench.terminal import print_table
 from zoology_bench.training.machine import tune_process
 
 SHAPES = [(64, 64, 64), (32, 256, 128), (12, 300, 96)]

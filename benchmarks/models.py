@@ -13,11 +13,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.step import USUAL, Size, our_step
 from benchmarks.timing import milliseconds, with_peak
 from zoology_bench.backbone import Backbone
-from zoology_bench.cli.terminal import print_table
+from zoology_bench.config.catalog import Catalog
 from zoology_bench.ops import dense
-from zoology_bench.runs.catalog import Catalog
 from zoology_bench.tasks import Task
-from zoology_bench.training.batches import draw, pack
+from zoology_bench.terminal import print_table
+from zoology_bench.training.batches import pack
 from zoology_bench.training.loss import batch_loss
 from zoology_bench.training.machine import tune_process
 
@@ -30,7 +30,7 @@ def flops_per_row(model: Backbone, task: Task) -> int:
 
     def flops(rows: int) -> int:
         with FlopCounterMode(display=False) as counter:
-            batch_loss(model, pack(draw(task, "train", rows))).backward()
+            batch_loss(model, pack(task.draw("train", rows))).backward()
         return counter.get_total_flops()
 
     with patch.object(dense, "WIDE_CPU", False), sdpa_kernel(SDPBackend.MATH):

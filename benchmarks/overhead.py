@@ -18,10 +18,9 @@ import zoology_bench.runs.execute  # noqa: F401  (imports are timed in `commands
 from benchmarks.timing import PLAIN, command
 from zoology_bench import load_results
 from zoology_bench.cli.main import run
-from zoology_bench.cli.terminal import print_table
-from zoology_bench.runs.mirror import import_wandb
+from zoology_bench.runs.wandb import import_wandb
+from zoology_bench.terminal import print_table
 from zoology_bench.training.module import RecallModule
-from zoology_bench.training.optimizer import Optimizer
 
 SHORT_RUNS = "task.vocab_size=32 task.seq_len=16 model.d_model=16 train.steps=200 seed=range(80)"
 
@@ -47,7 +46,7 @@ def around_the_steps(scratch: Path) -> float:
         timed(RecallModule, "training_step"),
         timed(torch.Tensor, "backward"),
         timed(torch.optim.AdamW, "step"),
-        timed(Optimizer, "zero_grad"),
+        timed(torch.optim.AdamW, "zero_grad"),
         redirect_stdout(io.StringIO()),
     ):
         run(["train", *PLAIN, f"runs_dir={scratch}"])

@@ -8,12 +8,12 @@ import torch
 from benchmarks.step import our_step
 from benchmarks.timing import milliseconds, with_peak
 from zoology_bench import load_model, load_task
-from zoology_bench.cli.terminal import print_table
+from zoology_bench.checks.memory import saved_bytes
+from zoology_bench.config.catalog import Catalog
 from zoology_bench.ops.head import head_loss
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.limits import saved_bytes
 from zoology_bench.tasks import Examples
 from zoology_bench.tasks.bigrams import marked
+from zoology_bench.terminal import print_table
 from zoology_bench.training.machine import tune_process
 
 

@@ -7,7 +7,6 @@ import time
 from itertools import product
 from typing import Any, NamedTuple
 
-import lightning  # noqa: F401  (before its logs are captured)
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -15,15 +14,16 @@ import torch.nn.functional as F
 from benchmarks.timing import milliseconds
 from zoology_bench import load_model, load_task
 from zoology_bench.backbone import Backbone
-from zoology_bench.cli.terminal import print_table
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.compose import Composer
-from zoology_bench.runs.logs import captured_logs
+from zoology_bench.config.catalog import Catalog
+from zoology_bench.config.compose import Composer
 from zoology_bench.tasks import Task
-from zoology_bench.training.batches import draw
-from zoology_bench.training.fit import Watch, fit
+from zoology_bench.terminal import print_table
+from zoology_bench.training.curriculum import Curriculum
+from zoology_bench.training.fit import Control, fit
+from zoology_bench.training.logs import captured_logs
 from zoology_bench.training.machine import accelerator, tune_process
 from zoology_bench.training.recipe import Recipe
+from zoology_bench.training.trainer import make_trainer
 
 
 class Size(NamedTuple):
@@ -55,14 +55,15 @@ def our_step(model: Backbone, task: Task, batch: int = 64, lap: int = 10, laps: 
     held_out = {"valid_every": lap, "valid_examples": 1, "test_examples": 1, "stop_at": None}
     sizes = {"steps": lap * laps, "batch_size": batch, "curriculum": "none"}
     times: list[float] = []
-    watch = Watch(lambda _: times.append(time.perf_counter()))
+    control = Control(lambda _: times.append(time.perf_counter()))
+    plan = recipe(**sizes, **held_out)
     with captured_logs(None):
-        fit(model, task, recipe(**sizes, **held_out), 0, {}, watch)
+        fit(model, Curriculum(task, plan, 0), make_trainer({}, plan), control)
     return 1000 * float(np.median(np.diff(times))) / lap
 
 
 def plain_step(model: Backbone, task: Task, batch: int = 64) -> float:
-    device, rows = accelerator({}), draw(task, "train", batch)
+    device, rows = accelerator({}), task.draw("train", batch)
     optimizer = torch.optim.AdamW(model.to(device).parameters())
 
     def step() -> float:

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.timing import milliseconds, with_peak
 from zoology_bench import load_task
-from zoology_bench.cli.terminal import print_table
-from zoology_bench.runs.catalog import Catalog
+from zoology_bench.config.catalog import Catalog
+from zoology_bench.terminal import print_table
 from zoology_bench.training.machine import tune_process
 
 ROWS = (63, 2048, 20_001)

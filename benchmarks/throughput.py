@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.step import USUAL, plain_step
 from benchmarks.timing import PLAIN, command
 from zoology_bench import load_results
-from zoology_bench.cli.terminal import print_table
+from zoology_bench.terminal import print_table
 
 SWEEP = "-m", "seed=range(16)", "train.stop_at=null", "logger=none"
 WAYS = (

@@ -12,6 +12,7 @@ backend: auto               # GPU kernels where installed; or torch, kernels to 
 runs_dir: runs
 sweep: default              # the folder under runs_dir; an experiment uses its own name
 save_every: 30              # seconds between the checkpoints that a stopped run resumes from
+init_from: null             # a finished run's folder: start from its weights and its settings
 grid: {}                    # an experiment's axes: see docs/sweeps.md
 
 model:
@@ -44,9 +45,11 @@ train:
   schedule: trapezoid       # level, then down to zero over the last fifth; or cosine, constant
   loss: null                # answers, or next_token for every position; null is the task's choice
   warmup_steps: 50
+  optimizer:                # any torch optimiser, with its other arguments beside it
+    _target_: torch.optim.AdamW
   weight_decay: 0.1
   decay_all: false          # true also decays biases and gains
-  beta2: 0.98
+  beta2: 0.98               # for an optimiser that has `betas`, unless it is given them
   examples: null            # a fixed training set of this size, in shuffled epochs; null is fresh
   valid_every: null         # steps; null is a tenth of the budget, and at most 200
   valid_examples: 1000

@@ -3,4 +3,4 @@ name: compression
 _target_: zoology_bench.tasks.Compression
 vocab_size: 16
 seq_len: 32
-head: zoology_bench.ends.Decompressor
+head: zoology_bench.task_layers.Decompressor

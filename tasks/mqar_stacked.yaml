@@ -4,4 +4,4 @@ _target_: zoology_bench.tasks.StackedMQAR
 vocab_size: 256
 seq_len: 32
 num_pairs: 16
-input_layer: zoology_bench.ends.PairEmbedding
+input_layer: zoology_bench.task_layers.PairEmbedding

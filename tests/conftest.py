@@ -13,6 +13,8 @@ import torch
 from hypothesis import settings
 
 from zoology_bench.cli.main import run
+from zoology_bench.records.aggregate import make_cells
+from zoology_bench.records.record import Record
 from zoology_bench.runs import slurm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -64,7 +66,7 @@ def stop_after(step):
     from zoology_bench.training.module import RecallModule
 
     def on_train_batch_start(module, *_):
-        if module.step == step - 1:
+        if module.global_step == step - 1:
             signal.raise_signal(signal.SIGTERM)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -74,6 +76,11 @@ def stop_after(step):
 
 def results(root="runs"):
     return [json.loads(path.read_text()) for path in sorted(Path(root).rglob("result.json"))]
+
+
+def cells_of(columns):
+    """Pools records that are given as dicts."""
+    return make_cells(Record(**row) for row in columns)
 
 
 def write(path, text):

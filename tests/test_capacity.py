@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import results
+from conftest import cells_of, results
 from hypothesis import given
 from hypothesis import strategies as st
 from test_report import run, store
 from test_training import recipe
 
 from zoology_bench import load_model
-from zoology_bench.analysis import drawing
-from zoology_bench.analysis.cells import make_cells
-from zoology_bench.analysis.ladder import capacity_table, conclusion, ladder_charts
+from zoology_bench.report import drawing
+from zoology_bench.report.ladder import capacity_table, conclusion, ladder_charts
 from zoology_bench.tasks import IGNORE, MQARLadder
 from zoology_bench.training import testing
-from zoology_bench.training.batches import draw
 from zoology_bench.training.capacity import capacity
 from zoology_bench.training.outcome import Point, capacity_growth, judge
 from zoology_bench.training.scoring import score, score_reader
@@ -46,7 +44,7 @@ def test_the_ends_of_the_ladder_and_a_recall_that_recovers():
 
 def test_every_load_is_scored_on_as_many_answers_and_as_in_a_row_of_its_own_length():
     task = MQARLadder()
-    rows = draw(task, "test", 3000)
+    rows = task.draw("test", 3000)
     assert ((rows.targets != IGNORE).sum(1) == rows.slices["load"].max(1)).all()
     model = load_model("hyena", task, d_model=8).eval()
     by_load = score(model, rows).slices["load"]
@@ -59,7 +57,7 @@ def test_every_load_is_scored_on_as_many_answers_and_as_in_a_row_of_its_own_leng
 
 
 def test_above_64_pairs_a_few_loads_in_each_doubling_get_all_the_answers():
-    loads = draw(MQARLadder(1024, 300), "test", 3000).slices["load"]
+    loads = MQARLadder(1024, 300).draw("test", 3000).slices["load"]
     values, answers = np.unique(loads[loads > 0], return_counts=True)
     assert [*values[:66]] == [*LOADS, 70, 76] and [*values[-3:]] == [256, 279, 300]
     assert answers[64:].min() > 2000
@@ -76,7 +74,7 @@ def test_a_memory_of_the_last_ten_pairs_has_the_capacity_that_arithmetic_gives(m
 
     monkeypatch.setattr(testing, "score", lambda _, rows: score_reader(read, rows, 64, 2**13))
     task = MQARLadder(64, 16)
-    by_load = testing.score_test(None, task, draw(task, "test", 2000)).slices["load"]
+    by_load = testing.score_test(None, task, task.draw("test", 2000)).slices["load"]
     assert by_load["recall"] == pytest.approx([min(1, 10 / n) for n in range(1, 17)], abs=1e-4)
     assert capacity(by_load).pairs == pytest.approx(10 / 0.9, abs=0.01)
     assert [n > 4000 for n in by_load["n"]] == [load == 11 for load in range(1, 17)]
@@ -131,16 +129,16 @@ RUNS = [
 
 
 def test_the_table_and_the_figure_mark_bounds_and_leave_out_stalled_seeds():
-    cells = make_cells(RUNS)
+    cells = cells_of(RUNS)
     words = capacity_table(cells).words
     assert words.capacity.tolist() == ["at least 64", "at least 64", "4.5", "1.5"]
     assert words.seeds.tolist()[2:] == ["4.0, 5.0, stalled", "3.0, diverged"]
     assert conclusion(cells).endswith("with up to 10,240, the best holds 1.5.")
-    assert conclusion(make_cells(RUNS[:4])) == (
+    assert conclusion(cells_of(RUNS[:4])) == (
         "Attention holds at least 64 key-value pairs with 640 parameters; "
         "of the gated convolutions, with up to 2,560, the best holds 4.5."
     )
-    assert not conclusion(make_cells([*RUNS, climbed("hyena", 8, 3, **{"train.steps": 9})]))
+    assert not conclusion(cells_of([*RUNS, climbed("hyena", 8, 3, **{"train.steps": 9})]))
     chart = ladder_charts(cells, None)[0]
     figure = drawing.draw(chart, list(chart.panels))
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[640, 1], [2560, 1]]

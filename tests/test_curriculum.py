@@ -111,7 +111,7 @@ def test_the_rows_that_count_as_seen_are_those_that_were_trained_on():
 
 def test_a_small_vocabularys_loss_and_marks_are_the_plain_ones_over_its_tokens():
     task = MQAR(vocab_size=64)
-    batch, _, tokens, graded = Curriculum(task, recipe(loss="next_token"), 0).lesson(0)
+    batch, _, tokens, graded = Curriculum(task, recipe(loss="next_token"), 0).lesson()
     model = load_model("attention", task, d_model=8)
     loss = batch_loss(model, batch, tokens, right := torch.empty_like(graded).flatten())
     logits = model(batch.inputs)[..., tokens].take_along_dim(batch.at[..., None], 1)

@@ -12,9 +12,8 @@ from conftest import BRIEF, results, write
 
 from zoology_bench import load_task
 from zoology_bench.errors import InputError
-from zoology_bench.runs import export
 from zoology_bench.tasks import IGNORE
-from zoology_bench.training.batches import draw
+from zoology_bench.tasks.io import export
 
 ROWS = [
     {"input_ids": [i % 7, 1, 2, i][: 2 + i % 3], "targets": [IGNORE, i, 3, 4][: 2 + i % 3]}
@@ -65,8 +64,8 @@ def test_an_export_loads_in_datasets_and_has_the_rows_that_runs_use(cli):
         ("validation", "valid", 16),
         ("test", "test", 16),
     ]:
-        assert list(stored[name]["input_ids"]) == draw(task, split, n).inputs.tolist()
-        assert list(stored[name]["targets"]) == draw(task, split, n).targets.tolist()
+        assert list(stored[name]["input_ids"]) == task.draw(split, n).inputs.tolist()
+        assert list(stored[name]["targets"]) == task.draw(split, n).targets.tolist()
     assert "seq_len: 32" in Path("my data, é/README.md").read_text()
     assert "is not empty" in cli("export", "out=my data, é").err
     assert "out=DIR" in cli("export").err
@@ -223,7 +222,7 @@ def test_evaluate_scores_all_of_other_data_from_any_folder_if_the_model_fits_it(
     cli("export", "task=mad_recall", "task.vocab_size=8", *FEW, "out=other_vocabulary")
     cli("train", "task=dataset", "task.path=own", *BRIEF)
     (run,) = Path("runs/default").resolve().iterdir()
-    assert "another head" in cli("evaluate", run, "task.path=other_head").err
+    assert "another input_layer or head" in cli("evaluate", run, "task.path=other_head").err
     assert "vocab_size=8, not 16" in cli("evaluate", run, "task.path=other_vocabulary").err
     monkeypatch.chdir("runs")
     path = write("more.jsonl", lines([{"input_ids": [1, 2], "targets": [IGNORE, 3]}] * 200))

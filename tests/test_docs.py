@@ -12,8 +12,8 @@ import pytest
 import torch
 from conftest import ROOT, TINY, results, write
 
-from zoology_bench.runs import plan
-from zoology_bench.runs.compose import Composer
+from zoology_bench.config.compose import Composer
+from zoology_bench.config.request import Request
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")])
 PAGES = [page for page in PAGES if not page.parent.name.startswith(".")]
@@ -60,18 +60,18 @@ def test_the_example_models_train_and_follow_a_budget(cli):
 @pytest.fixture
 def small(monkeypatch):
     """Of a grid, only the first and last run, and each with a tiny budget."""
-    points, config = plan.grid_points, Composer.config
+    points, config = Request.points, Composer.config
 
-    def ends(composer, given):
-        first, *rest = points(composer, given)
+    def ends(request):
+        first, *rest = points(request)
         return [point | BUDGET for point in [first, *rest[-1:]]]
 
-    def few_rows(composer, settings):
-        found = config(composer, settings)
+    def few_rows(*arguments):
+        found = config(*arguments)
         found["train"]["examples"] = found["train"]["examples"] and 100
         return found
 
-    monkeypatch.setattr(plan, "grid_points", ends)
+    monkeypatch.setattr(Request, "points", ends)
     monkeypatch.setattr(Composer, "config", few_rows)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # no workers, which would import everything again
     monkeypatch.setenv("ZOOLOGY_BENCH_CACHE", "cache")

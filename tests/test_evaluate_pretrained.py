@@ -8,8 +8,9 @@ import transformers
 from conftest import documents, write
 from tokenizers.processors import TemplateProcessing
 
-from zoology_bench.runs import evaluate_pretrained, pretrained
-from zoology_bench.tasks import Text, tokenizing
+from zoology_bench.evaluation import hub, pretrained
+from zoology_bench.tasks import Text
+from zoology_bench.tasks.io import tokenizing
 
 SMALL = {"vocab_size": 304, "hidden_size": 8, "num_hidden_layers": 2}  # 4 ids have no token
 MQAR = ["task.seq_len=16", "task.num_pairs=2", "--rows", 20]
@@ -37,7 +38,7 @@ def scores():
 
 @pytest.mark.parametrize(("kind", "bos"), [("mamba", False), ("rwkv", True)])
 def test_text_loss_is_the_models_own(cli, kind, bos, monkeypatch):
-    monkeypatch.setattr(evaluate_pretrained, "LOGITS", 304 * 150)  # several batches
+    monkeypatch.setattr(pretrained, "LOGITS", 304 * 150)  # several batches
     model = save(kind, bos)
     write("text.txt", "--\n".join(documents()))
     done = cli(
@@ -57,7 +58,7 @@ def test_text_loss_is_the_models_own(cli, kind, bos, monkeypatch):
 @pytest.mark.parametrize("bos", [False, True])
 def test_a_model_that_looks_up_each_key_scores_1_on_ordinary_tokens(cli, monkeypatch, bos):
     save("mamba", bos)
-    model, tokenizer = pretrained.load_pretrained("mamba")
+    model, tokenizer = hub.load_pretrained("mamba")
 
     def look_up(inputs, **_):
         assert ((inputs[:, 0] == 0) == bos).all()
@@ -67,7 +68,7 @@ def test_a_model_that_looks_up_each_key_scores_1_on_ordinary_tokens(cli, monkeyp
         return SimpleNamespace(logits=99.0 * torch.nn.functional.one_hot(after, 304))
 
     model.forward = look_up
-    monkeypatch.setattr(pretrained, "load_pretrained", lambda _: (model, tokenizer))
+    monkeypatch.setattr(hub, "load_pretrained", lambda _: (model, tokenizer))
     assert cli("evaluate", "mamba", *MQAR).code == 0
     (found,) = scores()
     assert [found[key] for key in ("test_recall", "answers", "task.vocab_size")] == [1, 40, 299]
@@ -106,7 +107,7 @@ def test_bad_input(cli, monkeypatch):
     write("mamba/config.json", json.dumps(own))
     write("mamba/own.py", "open('ran', 'w')")
     assert "never run" in error("mamba") and not Path("ran").exists()
-    monkeypatch.setattr(pretrained, "find_spec", lambda _: None)
+    monkeypatch.setattr(hub, "find_spec", lambda _: None)
     assert "zoology-bench[pretrained]" in error("mamba")
 
 

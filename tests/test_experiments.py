@@ -4,25 +4,21 @@ from collections import Counter
 
 import pytest
 import torch
+from conftest import cells_of
 from test_report import run
 from torch.utils.flop_counter import FlopCounterMode
 
-from zoology_bench.analysis.cells import make_cells
-from zoology_bench.analysis.mad import mad
-from zoology_bench.runs.build import build_model
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.compose import Composer
-from zoology_bench.runs.describe import flat_settings
-from zoology_bench.runs.plan import grid_points
-from zoology_bench.runs.schema import canonical
-from zoology_bench.runs.tasks import build_task
+from zoology_bench.config.build import build_model, build_task
+from zoology_bench.config.request import Request
+from zoology_bench.config.schema import canonical
+from zoology_bench.records.record import flat_settings
+from zoology_bench.report.mad import mad
 
 
 def configs(name, **given):
-    composer = Composer(Catalog())
-    given = {key.replace("_", ".", 1): [value] for key, value in given.items()}
-    points = grid_points(composer, {"experiment": [name]} | given)
-    return [canonical(composer.config(point)) for point in points]
+    words = (f"{key.replace('_', '.', 1)}={value}" for key, value in given.items())
+    request = Request([f"experiment={name}", *words])
+    return [canonical(request.composer.config(point)) for point in request.points()]
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +38,7 @@ def test_mad_has_66_valid_settings_of_200_epochs(protocol):
     for config in protocol:
         build_task(config["task"])
         assert config["train"]["steps"] == 200 * -(-config["train"]["examples"] // 128)
-    assert len(grid_points(Composer(Catalog()), {"experiment": ["mad"], "model": ["hyena"]})) == 396
+    assert len(Request(["experiment=mad", "model=hyena"]).points()) == 396
 
 
 def test_the_mad_score_is_a_mean_of_task_means_of_the_runs_that_validation_chose(protocol):
@@ -50,21 +46,21 @@ def test_the_mad_score_is_a_mean_of_task_means_of_the_runs_that_validation_chose
         protocol, lambda config: 0.9 if config["task"]["name"] == "memorization" else 0.3
     )
     lucky = records(protocol, lambda _: 1.0, valid_recall=0.2, **{"train.weight_decay": 0.1})
-    table = mad(make_cells(chosen + lucky)).numbers
+    table = mad(cells_of(chosen + lucky)).numbers
     assert table.mad.tolist()[:2] == pytest.approx([(90 + 5 * 30) / 6, 10])
     assert table.model.tolist()[1:3] == ["hyena", "Transformer (published)"]
 
 
 def test_an_incomplete_or_shortened_protocol_says_so(protocol):
-    words = mad(make_cells(records(protocol[:1], lambda _: 0.5, **{"train.steps": 500}))).words
+    words = mad(cells_of(records(protocol[:1], lambda _: 0.5, **{"train.steps": 500}))).words
     assert [*words.iloc[0][["model", "recall", "mad"]]] == [
         "hyena (epochs=5)",
         "50.0 (1 of 11)",
         "",
     ]
-    assert mad(make_cells([run()])).words.empty
+    assert mad(cells_of([run()])).words.empty
     two = records(protocol[:1], lambda _: 0.5) + records(protocol[:1], lambda _: 0.9, code="b")
-    assert mad(make_cells(two)).numbers.mad_recall[:4:2].tolist() == [50, 90]
+    assert mad(cells_of(two)).numbers.mad_recall[:4:2].tolist() == [50, 90]
 
 
 def test_versions_of_the_code_are_neither_pooled_nor_in_each_others_way(protocol):
@@ -75,8 +71,8 @@ def test_versions_of_the_code_are_neither_pooled_nor_in_each_others_way(protocol
         ]
 
     halves = on_code(protocol[::2], "old") + on_code(protocol[1::2], "new")
-    assert mad(make_cells(halves)).numbers.mad[:4].isna().all()
-    table = mad(make_cells(on_code(protocol[:1], "old") + on_code(protocol, "new"))).numbers
+    assert mad(cells_of(halves)).numbers.mad[:4].isna().all()
+    table = mad(cells_of(on_code(protocol[:1], "old") + on_code(protocol, "new"))).numbers
     assert table.set_index("model").mad["hyena (model_code=new)"].iloc[0] == 50
 
 

@@ -4,8 +4,8 @@ from conftest import TINY, results
 from test_memories import RULES
 
 from zoology_bench import load_model, load_task, retrieve
+from zoology_bench.checks.model import check_gradients, check_outputs
 from zoology_bench.mixers import EnergyTransformer, Hopfield, Pooling
-from zoology_bench.runs.check import check_gradients, check_outputs
 
 
 def test_at_its_defaults_it_trains_to_attentions_numbers(cli):

@@ -10,19 +10,18 @@ import torch
 from conftest import BRIEF, MODELS, TASKS, TINY, results
 from torch import nn
 
-from zoology_bench.analysis.inspection import sample as sampling
-from zoology_bench.analysis.inspection.run import inspect_run, validation_sample
-from zoology_bench.analysis.inspection.tally import tally
-from zoology_bench.analysis.inspection.trace import stages
-from zoology_bench.analysis.inspection.votes import total
+from zoology_bench.config.build import build_model, build_task
+from zoology_bench.config.catalog import Catalog
+from zoology_bench.config.compose import Composer
+from zoology_bench.config.schema import canonical
+from zoology_bench.evaluation.trained import Trained
+from zoology_bench.inspection import sample as sampling
+from zoology_bench.inspection.attribution import tally
+from zoology_bench.inspection.run import inspect_run, validation_sample
+from zoology_bench.inspection.trace import stages
+from zoology_bench.inspection.votes import total
 from zoology_bench.mixers import Attention
-from zoology_bench.runs.build import build_model
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.compose import Composer
-from zoology_bench.runs.evaluate import Trained
-from zoology_bench.runs.record import RunFolder
-from zoology_bench.runs.schema import canonical
-from zoology_bench.runs.tasks import build_task
+from zoology_bench.records.folder import RunFolder
 from zoology_bench.training.machine import seeded
 from zoology_bench.training.scoring import score
 

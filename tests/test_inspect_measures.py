@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import nn
 
 from zoology_bench import mixers
-from zoology_bench.analysis.inspection import heads, mistakes, stored
-from zoology_bench.analysis.inspection.votes import CLASSES, SOURCES, Norm, Part, Votes, classify
+from zoology_bench.inspection import heads, mistakes, stored
+from zoology_bench.inspection.votes import CLASSES, SOURCES, Norm, Part, Votes, classify
 
 TOKENS = torch.tensor([[5, 6, 7, 8, 5, 6, 7, 8]])
 AT = torch.arange(8)[None]

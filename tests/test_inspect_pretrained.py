@@ -8,8 +8,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from zoology_bench.analysis.inspection.prompt import inspect_prompt
 from zoology_bench.errors import InputError
+from zoology_bench.inspection.prompt import inspect_prompt
 
 WORDS = ["?", "the", "cat", "dog", "sat", "on", "mat", "##s", "##ty", "<", "b", ">"]
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 12}

@@ -65,7 +65,9 @@ def _interpreted(monkeypatch):
 
     real = inspect.signature(scan.selective_scan_fn)
     monkeypatch.setattr(
-        scan, "selective_scan_fn", lambda **named: scan.selective_scan_ref(*real.bind(**named).args)
+        scan,
+        "selective_scan_fn",
+        lambda **named: scan.selective_scan_ref(*real.check_settings(**named).args),
     )
 
 

@@ -6,16 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import MODELS, results
+from conftest import MODELS, cells_of, results
 from test_experiments import configs
 from test_report import store
 
-from zoology_bench.analysis.cells import make_cells
-from zoology_bench.analysis.leaderboard import PROTOCOL, SHIPPED, board, board_table
-from zoology_bench.analysis.results import read_results
-from zoology_bench.runs.describe import flat_settings
+from zoology_bench.records.record import flat_settings
+from zoology_bench.records.results import read_results
+from zoology_bench.report.leaderboard import PROTOCOL, SHIPPED, board, board_table
 
-RECORDS = read_results(SHIPPED).records
+RECORDS = [record.flat() for record in read_results(SHIPPED).records]
 
 
 def yours(**changes):
@@ -25,7 +24,7 @@ def yours(**changes):
 
 
 def test_every_model_has_its_runs_under_todays_protocol():
-    found = board(make_cells(RECORDS))
+    found = board(cells_of(RECORDS))
     assert sorted(found.lines) == MODELS and not found.refused
     assert all([cell["d_model"] for cell in line] == [16, 32] for line in found.lines.values())
     shipped = {(r["model"], r["d_model"], r["lr"], r["seed"]): r for r in RECORDS}
@@ -65,7 +64,7 @@ def test_a_users_model_is_ranked_and_drawn_among_ours(cli):
     ],
 )
 def test_another_protocol_is_not_compared(records, why):
-    found = board(make_cells(records))
+    found = board(cells_of(records))
     assert not found.lines and found.refused and all(why in line for line in found.refused)
 
 
@@ -76,17 +75,17 @@ def test_seed_0_alone_chooses_the_rate_however_the_other_seeds_do_at_the_others(
         kept.get((width, lr, seed), kept[width, lr, 0] | perfect | {"seed": seed})
         for width, lr, seed in product((16, 32), (3e-3, 1e-2, 3e-2), range(3))
     ]
-    lines = board(make_cells(grid)).lines
+    lines = board(cells_of(grid)).lines
     assert [c.test for c in lines["mine [yours]"]] == [c.test for c in lines["deltanet"]]
 
 
 def test_one_width_gets_no_place_and_diverged_runs_the_last():
-    one = board_table(board(make_cells(r for r in yours() if r["d_model"] == 32))).words.iloc[-1]
+    one = board_table(board(cells_of(r for r in yours() if r["d_model"] == 32))).words.iloc[-1]
     assert [one.model, one.place] == ["mine [yours]", "needs both widths"]
     tries = [(0.003, 0), (0.003, 1), (0.003, 2), (0.01, 0), (0.03, 0)]
     firsts = {r["d_model"]: r for r in yours(status="diverged", slices={})}.values()
     runs = [r | {"lr": lr, "seed": seed} for r in firsts for lr, seed in tries]
-    last = board_table(board(make_cells(runs))).numbers.iloc[-1]
+    last = board_table(board(cells_of(runs))).numbers.iloc[-1]
     assert [last.model, last.place, last.test_recall] == ["mine [yours]", len(MODELS) + 1, 0]
 
 
@@ -101,8 +100,8 @@ def test_the_protocol_still_gives_the_shipped_score_and_accepts_a_new_model(cli)
     words = "model=hybrid", "model.name=mine", "model.d_model=32", "hydra/launcher=basic"
     done = cli("train", f"experiment={PROTOCOL}", *words, "logger=none")
     assert "mine [yours]" in done.out and "protocol differs" not in done.out
-    (mine,) = make_cells(results())
-    _, ours = board(make_cells(RECORDS)).lines["hybrid"]
+    (mine,) = cells_of(results())
+    _, ours = board(cells_of(RECORDS)).lines["hybrid"]
     gentlest = [cell.by_lr[3e-3][0]["test_recall"] for cell in (mine, ours)]  # no matter of luck
     assert gentlest[0] == pytest.approx(gentlest[1], abs=0.01)
     assert mine["params_total"] == ours["params_total"]

@@ -21,7 +21,7 @@ from zoology_bench import retrieve
 from zoology_bench.errors import InputError
 from zoology_bench.memories import Continuous, Dense, Kanerva, base
 from zoology_bench.memories.patterns import noisy, random_patterns
-from zoology_bench.memories.trial import END_STATES, end_states
+from zoology_bench.memory_studies.trial import END_STATES, end_states
 from zoology_bench.ops.association import Association, Separation, Similarity
 
 RULES = list(product(get_args(Similarity), get_args(Separation)))

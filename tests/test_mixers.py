@@ -16,12 +16,12 @@ from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextGatedDel
 from transformers.models.rwkv.modeling_rwkv import RwkvSelfAttention
 
 from zoology_bench import load_model, mixers
+from zoology_bench.config.catalog import read_yaml
 from zoology_bench.mixers.layers import through_outer_products
 from zoology_bench.mixers.s4d import DiagonalFilter
 from zoology_bench.ops.state_space import modal_conv
-from zoology_bench.runs.catalog import read_yaml
 from zoology_bench.tasks import MQAR
-from zoology_bench.training.optimizer import Optimizer, clip_gradients
+from zoology_bench.training.optimizer import clip_gradients, make_optimizer
 from zoology_bench.training.recipe import Recipe
 
 WIDTH, LENGTH = 16, 70
@@ -198,7 +198,7 @@ def test_memory_plus_has_one_table_and_a_step_moves_only_the_rows_it_read():
     table = model.layers[1].mixer.values
     assert table is model.layers[3].mixer.values
     recipe, before = Recipe(**read_yaml(ROOT / "configs/train.yaml")["train"]), table.clone()
-    optimizer = Optimizer(model, recipe)
+    optimizer = make_optimizer(model, recipe)
     model(torch.randint(32, (1, 4))).square().sum().backward()
     clip_gradients(model, 0.5, by_value=False)
     dense = [w.grad.to_dense() for w in model.parameters()]

@@ -6,7 +6,6 @@ from conftest import results
 
 from zoology_bench.errors import InputError
 from zoology_bench.tasks import IGNORE, MQAR, Mixture
-from zoology_bench.training.batches import draw
 
 SHORT, LONG = {"seq_len": 8, "num_pairs": 1}, {"seq_len": 32, "num_pairs": 4}
 
@@ -15,9 +14,9 @@ def test_training_follows_the_weights_and_testing_its_own_settings():
     task = Mixture(
         partial(MQAR, 16), [SHORT | {"weight": 3}, SHORT | {"num_pairs": 2}], [SHORT, LONG]
     )
-    answers = (draw(task, "train", 4000).targets != IGNORE).sum(1)
+    answers = (task.draw("train", 4000).targets != IGNORE).sum(1)
     assert (answers == 1).mean() == pytest.approx(0.75, abs=0.02) and (answers[:50] == 2).any()
-    test = draw(task, "test", 10)
+    test = task.draw("test", 10)
     assert (test.targets != IGNORE).sum(1).tolist() == [1, 4] * 5
     assert (task.seq_len, task.guessing) == (32, (1 + 1 / 4) / 2)
     for row, position in zip(*np.nonzero(test.targets != IGNORE), strict=True):

@@ -8,13 +8,14 @@ import torch
 from conftest import MODELS, results, write
 from op_cases import cases
 
+from zoology_bench.checks import memory as limits
+from zoology_bench.checks.model import check_gradients, check_outputs
+from zoology_bench.config import build
+from zoology_bench.config.catalog import Catalog
+from zoology_bench.config.compose import Composer
+from zoology_bench.config.schema import canonical_model
 from zoology_bench.mixers import nsa
 from zoology_bench.ops import chunks, reference
-from zoology_bench.runs import build, limits
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.check import check_gradients, check_outputs
-from zoology_bench.runs.compose import Composer
-from zoology_bench.runs.schema import canonical_model
 from zoology_bench.tasks import MQAR
 from zoology_bench.training.machine import seeded
 

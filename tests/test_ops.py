@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from op_cases import cases, outputs_and_gradients
 
 from zoology_bench.ops import head, reference
-from zoology_bench.ops.rotary import rotary
+from zoology_bench.ops.positions import rotary
 
 NAMES = list(cases(1))
 

@@ -8,7 +8,7 @@ from conftest import ROOT, write
 from test_report import run, store
 
 from zoology_bench.errors import InputError
-from zoology_bench.runs.outputs import write_outputs
+from zoology_bench.records.outputs import write_outputs
 
 OUT = Path("paper")
 

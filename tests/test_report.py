@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import MODELS, write
+from conftest import MODELS, cells_of, write
 
 from zoology_bench import load_results
-from zoology_bench.analysis import drawing, formats, tables
-from zoology_bench.analysis.cells import make_cells
-from zoology_bench.analysis.charts import charts
-from zoology_bench.analysis.palette import FAMILIES, look
-from zoology_bench.runs.catalog import Catalog
+from zoology_bench.config.catalog import Catalog
+from zoology_bench.report import drawing, formats, tables
+from zoology_bench.report.charts import charts
+from zoology_bench.report.palette import FAMILIES, look
 
 FAMILY = {"attention": "attention", "hyena": "convolution", "base_conv": "convolution"}
 
@@ -49,24 +48,24 @@ def store(*records):
 
 
 def headline(*records):
-    table = tables.headline(make_cells(records), 0.99)
+    table = tables.headline(cells_of(records), 0.99)
     return table.numbers.set_index("model"), table.words.set_index("model")
 
 
 def test_validation_chooses_the_learning_rate_even_when_test_disagrees():
-    (cell,) = make_cells([run(lr=1, valid=0.6, test=0.3), run(lr=2, valid=0.5, test=0.9)])
+    (cell,) = cells_of([run(lr=1, valid=0.6, test=0.3), run(lr=2, valid=0.5, test=0.9)])
     assert (cell.lr, cell.test.mean, cell.edge) == (1, 0.3, "lowest")
 
 
 def test_a_lucky_seed_that_only_one_rate_has_does_not_choose():
     runs = [run(lr=1, test=0.4), run(lr=1, seed=1), run(lr=2, test=0.5), run(lr=3, test=0.1)]
-    (cell,) = make_cells(runs)
+    (cell,) = cells_of(runs)
     assert (cell.lr, cell.edge) == (2, "")
 
 
 def test_the_interval_is_that_of_the_seeds_and_a_copied_run_is_not_another_seed():
     scores = [0.5, 0.55, 0.62]
-    (cell,) = make_cells([run(seed=seed, test=test) for seed, test in enumerate(scores)] * 2)
+    (cell,) = cells_of([run(seed=seed, test=test) for seed, test in enumerate(scores)] * 2)
     assert len(cell.runs) == 3
     assert (cell.test.low, cell.test.high) == (0.5, 0.62)
     chart = next(c for c in charts([cell]) if c.name == "recall_vs_params")
@@ -75,8 +74,8 @@ def test_the_interval_is_that_of_the_seeds_and_a_copied_run_is_not_another_seed(
 
 
 def test_in_a_grid_of_rates_a_tie_goes_to_the_lower_and_never_to_one_that_diverged():
-    assert make_cells([run(lr=1, valid_loss=0.2), run(lr=2, valid_loss=0.1)])[0].lr == 1
-    assert make_cells([run(lr=1, status="diverged"), run(lr=2, test=0, valid_loss=9)])[0].lr == 2
+    assert cells_of([run(lr=1, valid_loss=0.2), run(lr=2, valid_loss=0.1)])[0].lr == 1
+    assert cells_of([run(lr=1, status="diverged"), run(lr=2, test=0, valid_loss=9)])[0].lr == 2
 
 
 def test_a_diverged_seed_counts_as_zero_and_a_failed_one_is_left_out():
@@ -86,7 +85,7 @@ def test_a_diverged_seed_counts_as_zero_and_a_failed_one_is_left_out():
         run(seed=1, status="diverged", **nothing),
         run(seed=2, status="failed", **nothing),
     ]
-    row = tables.summary(make_cells(runs)).numbers.iloc[0]
+    row = tables.summary(cells_of(runs)).numbers.iloc[0]
     assert (row.test_recall, row.seeds, row.solved_share, row.diverged) == (0.5, 2, 0.5, 1)
 
 
@@ -102,7 +101,7 @@ def test_a_diverged_seed_counts_as_zero_and_a_failed_one_is_left_out():
     ],
 )
 def test_runs_that_differ_in_anything_else_are_neither_pooled_nor_named_alike(difference):
-    first, second = make_cells([run(), run(seed=1, **difference)])
+    first, second = cells_of([run(), run(seed=1, **difference)])
     assert (first.setting, first.label) != (second.setting, second.label)
 
 
@@ -142,18 +141,18 @@ def test_the_gap_is_measured_between_equal_budgets():
 
 
 def test_a_setting_that_follows_the_width_does_not_split_a_line():
-    cells = make_cells(run("gru", d, **{"model.mixers.gru.hidden": 2 * d}) for d in (8, 16))
+    cells = cells_of(run("gru", d, **{"model.mixers.gru.hidden": 2 * d}) for d in (8, 16))
     assert [cell.label for cell in cells] == ["gru", "gru"]
 
 
 def test_a_stack_too_shallow_for_its_name_says_so():
     shallow = {"model.n_layers": 1, "model.sequence": "conv,attention", "layers": "conv"}
-    assert make_cells([run("hybrid", **shallow)])[0].label == "hybrid [only conv]"
+    assert cells_of([run("hybrid", **shallow)])[0].label == "hybrid [only conv]"
 
 
 def test_a_diverged_seed_counts_as_zero_on_other_settings_too():
     evaluated = run(evaluations=[{"task.seq_len": 32, "test_recall": 0.8}])
-    table = tables.evaluations(make_cells([evaluated, run(seed=1, status="diverged")]))
+    table = tables.evaluations(cells_of([evaluated, run(seed=1, status="diverged")]))
     assert table.numbers.test_recall.tolist() == [0.4]
 
 
@@ -168,7 +167,7 @@ def test_a_record_with_a_malformed_part_is_skipped(damage):
 
 
 def test_the_figures_plot_the_tables_numbers_with_both_levels():
-    by_name = {c.name: c for c in charts(make_cells([run(d=16, test=0.5), run(d=32, test=0.75)]))}
+    by_name = {c.name: c for c in charts(cells_of([run(d=16, test=0.5), run(d=32, test=0.75)]))}
     chart = by_name["recall_vs_params"]
     line, *levels = drawing.draw(chart, list(chart.panels)).axes[0].lines
     assert line.get_xydata().tolist() == [[2560, 0.5], [10240, 0.75]]
@@ -184,7 +183,7 @@ def test_every_shipped_model_has_a_look_of_its_own_in_its_family():
 
 
 def test_names_stay_text_in_every_format():
-    table = tables.summary(make_cells([run("=1+1"), run("<b>x|$_%")]))
+    table = tables.summary(cells_of([run("=1+1"), run("<b>x|$_%")]))
     assert ",'=1+1," in formats.as_csv(table)
     assert r"\<b\>x\|\$\_%" in formats.as_markdown(table)
     assert r"\textless{}b\textgreater{}x\textbar{}\$\_\%" in formats.as_latex(table)

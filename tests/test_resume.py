@@ -13,8 +13,8 @@ import pytest
 import torch
 from conftest import ROOT, TINY, results, stop_after
 
-from zoology_bench.runs.claims import own_claim, write_claim
-from zoology_bench.runs.record import RunFolder
+from zoology_bench.records.folder import RunFolder
+from zoology_bench.runs.owners import this_process, write_owner
 from zoology_bench.runs.status import Standing, seconds_left
 
 RUN = [*TINY, "train.steps=14", "train.valid_every=4", "train.batch_size=8", "model.dropout=0.2"]
@@ -50,7 +50,7 @@ def test_a_run_that_is_stopped_twice_ends_exactly_as_one_that_is_not(cli, user_m
         with stop_after(step):
             assert cli(*command).code == 130
         (saved,) = Path("runs").rglob("resume.pt")
-        assert torch.load(saved, weights_only=True)["step"] == step
+        assert torch.load(saved, weights_only=True)["global_step"] == step
     assert (
         "Resuming" in cli(*command).out
         and "Resuming after step 8" in saved.with_name("train.log").read_text()
@@ -86,6 +86,7 @@ def test_a_signal_in_the_last_step_keeps_the_result_and_the_handlers_come_back(c
     assert [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)] == handlers
 
 
+@pytest.mark.slow
 def test_two_commands_at_once_train_the_run_once():
     command = [sys.executable, ROOT / "train.py", *RUN, "train.steps=200", "train.valid_every=200"]
     both = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
@@ -121,8 +122,8 @@ def test_status_tells_the_states_apart(cli, user_mixer):
         with stop_after(2):
             cli("train", *TINY, f"seed={seed}")
     running, waiting, lost = (RunFolder(path.parent) for path in Path("runs").rglob("resume.pt"))
-    write_claim(waiting, own_claim())
-    write_claim(lost, own_claim()._replace(process=f"{os.getpid()}@0"))  # an id given out again
+    write_owner(waiting, this_process())
+    write_owner(lost, this_process()._replace(process=f"{os.getpid()}@0"))  # an id given out again
     with running.lock():
         out = cli("status", "runs").out
     assert "1 done, 1 running, 1 waiting, 1 failed, 1 lost; about 0:00:" in out

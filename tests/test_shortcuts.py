@@ -15,7 +15,7 @@ from zoology_bench.mixers import Attention
 from zoology_bench.mixers.layers import linear
 from zoology_bench.ops import dense
 from zoology_bench.training import loss, module
-from zoology_bench.training.batches import draw, pack
+from zoology_bench.training.batches import pack
 from zoology_bench.training.machine import seeded
 
 DATA_DEPENDENT = ("memory", "memory_plus", "moe")  # their shapes depend on what the rows pick
@@ -38,7 +38,7 @@ def shaken(name, length):
     model, task = make(name, length)
     for weight in model.parameters():
         weight.data += 0.1 * torch.randn_like(weight)  # no bias or gate stays at zero
-    return model, draw(task, "train", 3)
+    return model, task.draw("train", 3)
 
 
 @needs_onednn

@@ -8,10 +8,10 @@ from cluster import running, slurm, until
 from conftest import ROOT, TINY, results, write
 from test_resume import numbers
 
+from zoology_bench.config.catalog import Catalog
+from zoology_bench.config.schema import SlurmSettings
 from zoology_bench.errors import InputError
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.claims import read_claims
-from zoology_bench.runs.schema import SlurmSettings
+from zoology_bench.runs.owners import read_owners
 from zoology_bench.runs.slurm import _flags, _own_environment
 from zoology_bench.runs.status import run_folders, standings
 
@@ -109,10 +109,10 @@ def test_a_sweep_outlives_an_edit_a_preemption_a_time_out_and_a_failure(cli, clu
     until(lambda: "Resuming" in folder.log.read_text())
     assert "preempted" in Path(os.environ["SLURM_CONF"]).with_name("slurmctld.log").read_text()
     # Only now does its time run out, so that the two cannot be taken for each other.
-    (claim,) = read_claims(folder)
-    slurm("scontrol", "update", f"JobId={claim.job}", "TimeLimit=2")
-    until(lambda: "timed-out" in Path(claim.log).read_text() and not folder.busy())
-    slurm("scontrol", "update", f"JobId={claim.job}", "TimeLimit=10")
+    (owner,) = read_owners(folder)
+    slurm("scontrol", "update", f"JobId={owner.job}", "TimeLimit=2")
+    until(lambda: "timed-out" in Path(owner.log).read_text() and not folder.is_busy())
+    slurm("scontrol", "update", f"JobId={owner.job}", "TimeLimit=10")
     slow.unlink()
     until(lambda: states() == ["done", "done", "done", "failed"])
 

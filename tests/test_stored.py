@@ -9,9 +9,9 @@ import pytest
 import torch
 from conftest import BRIEF, ROOT, results
 
-from zoology_bench import load_results, load_task
-from zoology_bench.runs.build import build_model
-from zoology_bench.runs.record import RunFolder
+from zoology_bench import load_results, load_run, load_task, train
+from zoology_bench.config.build import build_model
+from zoology_bench.records.folder import RunFolder
 from zoology_bench.tasks import MQAR
 from zoology_bench.training.machine import seeded
 from zoology_bench.training.recipe import Recipe
@@ -39,6 +39,7 @@ def test_a_run_opens_whole_and_its_checkpoint_gives_its_score(cli, stored):
     assert "1 done" in cli("status", "stored/runs").out
     assert "Recall on other settings" in cli("report", "stored/runs").out
     assert cli("inspect", stored).code == 0
+    assert train(f"init_from={stored}", *BRIEF[1:]).record.earlier_steps == record["steps"]
 
 
 @first_format
@@ -100,3 +101,12 @@ def test_a_newer_format_is_refused(cli, stored):
     ]:
         done = cli(*words)
         assert done.code == 2 and "Upgrade zoology-bench" in done.err, words
+
+
+def test_a_run_that_names_a_module_by_its_first_path_still_opens(cli):
+    run = train("task=compression", *BRIEF)
+    for file in (run.path / "config.yaml", run.path / "result.json"):
+        file.write_text(file.read_text().replace(".task_layers.", ".ends."))
+    assert load_run(run.path).model.before_head is not None
+    assert load_results("runs")["task.head"][0] == "zoology_bench.task_layers.Decompressor"
+    assert cli("check", "task=compression", "task.head=zoology_bench.ends.Decompressor").code == 0

@@ -3,12 +3,9 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, TINY, results, write
 
-from zoology_bench.runs.catalog import Catalog
-from zoology_bench.runs.compose import Composer
-from zoology_bench.runs.grid import expand
-from zoology_bench.runs.launch import claim_slot
-from zoology_bench.runs.plan import grid_points
-from zoology_bench.runs.schema import canonical
+from zoology_bench.config.grid import expand
+from zoology_bench.config.request import Request
+from zoology_bench.config.schema import canonical
 
 GRID = {
     "lr": [1, 2],
@@ -34,12 +31,9 @@ def test_the_command_line_picks_entries_and_replaces_values():
 
 @pytest.mark.parametrize("name", [path.stem for path in ROOT.glob("configs/experiment/*.yaml")])
 def test_each_model_of_a_shipped_experiment_has_a_valid_config(name):
-    composer = Composer(Catalog())
-    by_model = {
-        (point.get("model"), point.get("model.name")): point
-        for point in grid_points(composer, {"experiment": [name]})
-    }
-    assert {canonical(composer.config(p))["sweep"] for p in by_model.values()} == {name}
+    request = Request([f"experiment={name}"])
+    by_model = {(point.get("model"), point.get("model.name")): point for point in request.points()}
+    assert {canonical(request.composer.config(p))["sweep"] for p in by_model.values()} == {name}
 
 
 def test_one_bad_point_stops_the_sweep_before_any_run(cli):
@@ -80,11 +74,3 @@ def test_failures_and_crashes_cost_only_their_own_run_and_a_repeat_does_the_rest
     assert done.code == 0 and "2 reused, 2 to run" in done.out
     assert all(record in results() for record in kept)
     assert {record["status"] for record in results()} == {"finished"}
-
-
-def test_live_workers_get_different_slots_and_so_different_gpus(tmp_path):
-    claim = claim_slot.__wrapped__
-    first, second = claim(tmp_path), claim(tmp_path)
-    assert (first[0], second[0]) == (0, 1)
-    first[1].release()
-    assert claim(tmp_path)[0] == 0

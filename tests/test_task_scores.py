@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 import torch
 from conftest import BRIEF, TASKS, results, write
-from test_training import recipe
+from test_training import recipe, training_batches
 from torchmetrics.functional.classification import multiclass_accuracy
 
 from zoology_bench import load_model, load_task
 from zoology_bench.tasks import IGNORE, MQAR, Examples, Role
 from zoology_bench.training import scoring
-from zoology_bench.training.batches import TrainingData, draw
+from zoology_bench.training.batches import TrainingData
 from zoology_bench.training.scoring import score
 
 
@@ -69,11 +69,11 @@ def test_recall_by_class_is_torchmetrics_macro_accuracy(monkeypatch):
 def test_the_next_token_loss_covers_every_position_but_keeps_the_answers():
     task = MQAR(16, 8, 2)
     answers, every = (
-        next(TrainingData(task, recipe(loss=x), 0).batches()) for x in (None, "next_token")
+        next(TrainingData(task, recipe(loss=x), 0).batches())[0] for x in (None, "next_token")
     )
     expected = answers.inputs.roll(-1, 1).scatter(1, answers.at, answers.targets)[:, :-1]
     assert torch.equal(every.targets, expected) and torch.equal(every.inputs, answers.inputs)
-    fuzzy = next(TrainingData(load_task("mad_fuzzy"), recipe(), 0).batches())  # its own choice
+    fuzzy = next(TrainingData(load_task("mad_fuzzy"), recipe(), 0).batches())[0]  # its own choice
     assert torch.equal((fuzzy.targets != IGNORE).sum(1), (fuzzy.inputs != 15).sum(1) - 1)
 
 
@@ -88,9 +88,9 @@ def test_the_record_counts_test_rows_that_training_met(cli, examples):
     words = "task=cumulative_majority", "task.seq_len=6", f"train.examples={examples or 'null'}"
     done = cli("train", *BRIEF, *words, "train.steps=5", "train.test_examples=200")
     task = load_task("cumulative_majority", seq_len=6)
-    batches = TrainingData(task, recipe(examples=examples, batch_size=8), 0).batches()
+    batches = training_batches(task, recipe(examples=examples, batch_size=8), 0)
     met = [row for _ in range(5) for row in next(batches).inputs.tolist()]
-    share = np.mean([row in met for row in draw(task, "test", 200).inputs.tolist()])
+    share = np.mean([row in met for row in task.draw("test", 200).inputs.tolist()])
     assert (
         0.1 < results()[0]["test_overlap"] == share < 0.9 and f"{share:.1%} of the test" in done.out
     )
@@ -99,7 +99,7 @@ def test_the_record_counts_test_rows_that_training_met(cli, examples):
 def test_facts_that_training_never_asks_lower_the_ceiling(cli):
     cli("train", *BRIEF, "task=memorization", "train.examples=4")
     task = load_task("memorization")
-    known = np.isin(draw(task, "test", 16).inputs[:, ::2], draw(task, "train", 4).inputs).mean()
+    known = np.isin(task.draw("test", 16).inputs[:, ::2], task.draw("train", 4).inputs).mean()
     assert 0.2 < known < 0.6
     assert results()[0]["ceiling"] == pytest.approx(known + (1 - known) * task.chance)
     assert "recall has a ceiling" in cli("report", "runs").out
@@ -117,7 +117,7 @@ def test_the_compression_head_reads_only_the_last_hidden_state():
     model = load_model("attention", task, d_model=16)
     states = []
     model.layers[-1].register_forward_hook(lambda *call: states.append(call[2]))
-    logits = model(torch.from_numpy(draw(task, "test", 2).inputs))
+    logits = model(torch.from_numpy(task.draw("test", 2).inputs))
     (gradient,) = torch.autograd.grad(logits[:, 0].sum(), states)
     assert gradient[:, -1].any() and not gradient[:, :-1].any()
     assert not torch.allclose(logits[:, 0], logits[:, 1])

@@ -11,9 +11,9 @@ from solvers import SOLVERS
 
 from zoology_bench import load_task, tasks
 from zoology_bench.errors import InputError
+from zoology_bench.report.drawing import draw
 from zoology_bench.tasks import IGNORE, Role
 from zoology_bench.tasks.sampling import occurrences
-from zoology_bench.training.batches import draw
 
 MIXTURES = ("mqar_mixture", "leaderboard_v1")
 GENERATORS = [name for name in TASKS if name not in ("dataset", "text", *MIXTURES)]
@@ -87,7 +87,7 @@ def test_any_settings_are_refused_by_name_or_solved_from_the_inputs(name, data):
         assert any(key in str(error) for key in chosen)
         assume(False)
     for split in ("train", "test"):
-        assert_solved(task, draw(task, split, 6, rng(data.draw(st.integers(0, 99)))))
+        assert_solved(task, task.draw(split, 6, rng(data.draw(st.integers(0, 99)))))
     assert 0 < task.chance <= task.ceiling == 1 >= getattr(task, "guessing", 0)
 
 
@@ -144,7 +144,7 @@ def test_every_setting_has_an_effect(name):
 )
 def test_a_strategy_without_recall_scores_the_stated_guessing_level(name, strategy):
     task = load_task(name)
-    examples = draw(task, "test", 500 if name in ("mad_recall", "induction") else 3000)
+    examples = task.draw("test", 500 if name in ("mad_recall", "induction") else 3000)
     rows = examples.inputs.tolist()
     places = zip(*np.nonzero(examples.targets != IGNORE), strict=True)
     right = [strategy(task, rows[i], t) == examples.targets[i, t] for i, t in places]

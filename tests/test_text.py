@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import BRIEF, documents, results, write
+from conftest import BRIEF, cells_of, documents, results, write
 from numpy.lib.stride_tricks import sliding_window_view
 from test_report import run, store
 
-from zoology_bench.analysis.cells import make_cells
-from zoology_bench.analysis.language import gap_share, language, language_charts
 from zoology_bench.errors import InputError
-from zoology_bench.runs.evaluate import load_trained
-from zoology_bench.runs.record import RunFolder
-from zoology_bench.tasks import Text, bigrams, corpus, tokenizing
+from zoology_bench.evaluation.trained import load_trained
+from zoology_bench.records.folder import RunFolder
+from zoology_bench.report.language import gap_share, language, language_charts
+from zoology_bench.tasks import Text, bigrams
+from zoology_bench.tasks.io import corpus, tokenizing
 from zoology_bench.training.batches import TrainingData
 from zoology_bench.training.outcome import Point, judge
 
@@ -143,7 +143,7 @@ def test_training_rows_are_windows_on_the_training_split_however_many_are_asked_
     windows = {*map(tuple, sliding_window_view(task.corpus.tokens["train"], 65).tolist())}
     for examples in (None, 10**6):
         recipe = SimpleNamespace(batch_rows=lambda _: 50, loss=None, examples=examples)
-        for inputs, _, targets in islice(TrainingData(task, recipe, 0).batches(), 4):
+        for (inputs, _, targets), _ in islice(TrainingData(task, recipe, 0).batches(), 4):
             assert {*map(tuple, torch.cat([inputs[:, :1], targets], 1).tolist())} <= windows
 
 
@@ -239,7 +239,7 @@ def text_run(model, hits, rest, **more):
 def test_the_share_of_the_gap_follows_the_papers_rule():
     assert [gap_share(*pair) for pair in ((0.5, 0.4), (0.1, 0.4), (-0.1, 0.4))] == [0.8, 1, 1]
     assert math.isnan(gap_share(-0.1, -0.1)) and math.isnan(gap_share(math.nan, 0.1))
-    cells = make_cells(
+    cells = cells_of(
         [
             text_run("attention", 2, 3),
             text_run("hyena", 6, 3.1),

@@ -8,9 +8,9 @@ from conftest import ROOT
 from torch import nn
 
 from zoology_bench import load_model
-from zoology_bench.runs.catalog import read_yaml
+from zoology_bench.config.catalog import read_yaml
 from zoology_bench.tasks import IGNORE, MQAR, Examples
-from zoology_bench.training.batches import TrainingData, draw
+from zoology_bench.training.batches import TrainingData
 from zoology_bench.training.optimizer import parameter_groups
 from zoology_bench.training.outcome import Point, judge
 from zoology_bench.training.recipe import Recipe
@@ -22,7 +22,7 @@ def recipe(**settings):
 
 
 def training_batches(task, recipe, seed, start=0):
-    return TrainingData(task, recipe, seed).batches(start)
+    return (batch for batch, _ in TrainingData(task, recipe, seed).batches(start))
 
 
 def rows(batches):
@@ -44,7 +44,7 @@ def test_fresh_batches_never_repeat_or_meet_held_out_data():
         for seed in range(4)
         for row in rows(islice(training_batches(MQAR(), recipe(), seed), 40))
     ]
-    seen += [tuple(row) for split in ("valid", "test") for row in draw(MQAR(), split, 2048).inputs]
+    seen += [tuple(row) for split in ("valid", "test") for row in MQAR().draw(split, 2048).inputs]
     assert len(set(seen)) == len(seen)
 
 

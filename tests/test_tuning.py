@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from test_resume import numbers
 from test_training import recipe
 
+from zoology_bench.config.schema import TUNING_SEED
 from zoology_bench.runs import training
-from zoology_bench.runs.schema import TUNING_SEED
 from zoology_bench.training.outcome import Point
 from zoology_bench.training.search import search
 
@@ -71,9 +71,9 @@ def test_all_seeds_share_one_choice_that_none_of_them_and_no_test_row_took_part_
 ):
     fit, calls = training.fit, []
 
-    def watched(model, task, recipe, seed, *rest):
-        fitted = fit(model, task, recipe, seed, *rest)
-        calls.append((seed, recipe.lr, fitted.test is not None))
+    def watched(model, curriculum, *rest):
+        fitted = fit(model, curriculum, *rest)
+        calls.append((curriculum.seed, curriculum.recipe.lr, fitted.test is not None))
         return fitted
 
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # one thread, as in the single run below

@@ -1,12 +1,10 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import hydra
 import pytest
-from conftest import MODELS, TINY, results, write
+from conftest import BRIEF, MODELS, TINY, results, write
 
-from zoology_bench import load_model, load_task
+from zoology_bench import load_model, load_task, train
 
 MINE = ["--config-dir", ".", "model=mine", *TINY]
 CAUSAL = "self.w(x).cumsum(1)"
@@ -112,24 +110,6 @@ def test_a_declared_non_causal_model_trains_and_is_marked_everywhere(cli, user_m
     assert "mine [non-causal]" in cli("report", "runs").out
 
 
-def test_editing_anything_that_a_mixer_imports_changes_the_fingerprint():
-    write("pkg/__init__.py", "")
-    write("pkg/mixer.py", "from .parts import size\nfrom torch.nn import Identity as Mine")
-    files = [write("pkg/parts.py", "import wave\nsize = 1"), write("wave.py", "")]
-    unrelated = write("pkg/unused.py", "")
-    code = """if True:
-        from pathlib import Path
-        from zoology_bench.runs import fingerprint as f
-        for path in [None, *sys.argv[1:]]:
-            if path: Path(path).write_text(Path(path).read_text() + "\\nedited = 1")
-            f._read.cache_clear(), f._reached.cache_clear()
-            print(f.model_code_fingerprint({"model": {"_target_": "pkg.mixer.Mine"}}))
-    """
-    command = [sys.executable, "-Bc", f"import sys\n{code}", unrelated, *files, "pkg/__init__.py"]
-    before, *after = subprocess.check_output(command, text=True).split()
-    assert after[0] == before and len(set(after)) == 4
-
-
 def test_yaml_as_windows_saves_it_means_the_same(cli):
     text = "defaults: [attention]\r\nname: é\r\ninit_std: 1e-1\r\n"
     Path("models").mkdir()
@@ -176,3 +156,34 @@ def test_a_broken_file_does_not_end_the_list(cli):
     write("models/broken.yaml", "a: [")
     done = cli("list", "--config-dir", ".")
     assert done.code == 2 and "not readable YAML" in done.out and "slurm=" in done.out
+
+
+def test_a_users_task_may_have_settings_of_any_name(cli):
+    task = """
+        from dataclasses import dataclass
+        from zoology_bench.tasks import Examples
+
+        @dataclass
+        class Odd:
+            vocab_size: int = 8
+            seq_len: int = 8
+            split: float = 0.5
+            test: bool = True
+            sizes: int = 3
+            statistics: str = "none"
+            stages: int = 2
+            as_test: int = 0
+            after_training: int = 1
+            draw: int = 1
+
+            def sample(self, n, rng):
+                return Examples(*[rng.integers(0, 8, (n, self.seq_len))] * 2)
+    """
+    write("odd_task.py", task)
+    write("tasks/odd.yaml", "_target_: odd_task.Odd")
+    run = train("task=odd", *BRIEF, config_dir=".")
+    assert type(run.task).__name__ == "Odd" and run.task.split == run.record["task.split"] == 0.5
+    own = "--config-dir", ".", "task=odd"
+    for words in [("show", *own), ("export", *own, "train.examples=9", "out=rows")]:
+        assert cli(*words).code == 0
+    assert cli("evaluate", run.path, "task.split=0.1").code == cli("inspect", run.path).code == 0

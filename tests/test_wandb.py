@@ -37,7 +37,8 @@ def items(updates):
 
 
 def test_by_default_wandb_gets_everything_offline_and_the_terminal_no_noise():
-    command = [sys.executable, ROOT / "train.py", *TINY[:-1]]
+    command = [sys.executable, ROOT / "train.py", *TINY[:-1], "logger.name=s${seed}"]
+    command += ["logger.tags=[a,b]"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stderr == "" and len(done.stdout.splitlines()) <= 12
     (record,) = results()
@@ -45,6 +46,8 @@ def test_by_default_wandb_gets_everything_offline_and_the_terminal_no_noise():
     logged = list(wandb_records(path))
     config = items(update for entry in logged for update in entry.run.config.update)
     summary = items(update for entry in logged for update in entry.summary.update)
+    run = next(entry.run for entry in logged if entry.run.run_id)
+    assert (run.display_name, list(run.tags)) == ("s0", ["a", "b"])
     history = [items(entry.history.item) for entry in logged if entry.history.item]
     assert (config["model"], config["task.num_pairs"], config["lr"]) == ("attention", 2, 3e-3)
     assert [row["_step"] for row in history] == [1, 2, 3, 4]

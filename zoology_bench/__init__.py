@@ -3,23 +3,34 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from zoology_bench.analysis.results import load_results
-    from zoology_bench.memories.continuous import retrieve
-    from zoology_bench.runs.load import load_model, load_task
+from zoology_bench.errors import InputError, RunFailed
 
-__all__ = ["load_model", "load_results", "load_task", "retrieve"]
+if TYPE_CHECKING:
+    from zoology_bench.api import Run, load_run, sweep, train
+    from zoology_bench.config.load import load_model, load_task
+    from zoology_bench.memories.continuous import retrieve
+    from zoology_bench.records.results import load_curves, load_results
+
+__all__ = [
+    "InputError", "Run", "RunFailed", "load_curves", "load_model", "load_results", "load_run",
+    "load_task", "retrieve", "sweep", "train",
+]  # fmt: skip
 
 # Imported on first use, so that a mixer or a task comes without Hydra or pandas.
 _HOMES = {
-    "load_model": "runs.load",
-    "load_task": "runs.load",
-    "load_results": "analysis.results",
-    "retrieve": "memories.continuous",
+    "api": ("Run", "load_run", "sweep", "train"),
+    "config.load": ("load_model", "load_task"),
+    "memories.continuous": ("retrieve",),
+    "records.results": ("load_curves", "load_results"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,11 @@
 """The error for input that a user can put right, and the pieces of its messages."""
 
+import os
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated
 
 from annotated_types import Ge, Gt, Lt
@@ -12,17 +16,25 @@ Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Probability = Annotated[float, Ge(0), Lt(1)]
 
+OWN_AND_STANDARD = f"{Path(__file__).parent}{os.sep}", sysconfig.get_path("stdlib")
+
 
 class InputError(ValueError):
     """Bad input. The command line prints the message alone, without a traceback."""
 
 
+class RunFailed(RuntimeError):
+    """A run raised an error after it had passed the checks. Its log has the traceback."""
+
+
 def require(condition: bool, message: str) -> None:
+    """Raises an InputError unless the condition holds."""
     if not condition:
         raise InputError(message)
 
 
 def at_least(least: float, **settings: float) -> None:
+    """Raises an InputError that names the first setting below `least`."""
     for name, value in settings.items():
         require(value >= least, f"{name}={value} must be at least {least}.")
 
@@ -36,7 +48,20 @@ def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> Inp
 
 
 def one_line(error: BaseException) -> str:
+    """The error's first line and, if it came from the user's own code, the place."""
     text = str(error).strip().split("\n")[0]
     if isinstance(error, MemoryError) or "can't allocate memory" in text:
         return "Not enough memory at this size."
-    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"
+    if isinstance(error, InputError):
+        return text
+    summary = f"{type(error).__name__}: {text}"
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if is_users_file(frame.filename):
+            return f"{summary}, at {frame.filename}:{frame.lineno}, in {frame.name}: {frame.line}"
+    return summary
+
+
+def is_users_file(name: str) -> bool:
+    """True unless the file belongs to Python, to an installed library or to this package."""
+    installed = "site-packages" in name or "dist-packages" in name
+    return not (installed or name.startswith(OWN_AND_STANDARD)) and Path(name).is_file()

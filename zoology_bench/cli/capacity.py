@@ -10,11 +10,11 @@
 Several values of a setting make several lines. out=DIR names the folder.
 """
 
+import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from zoology_bench.cli.options import add_settings
-from zoology_bench.errors import require
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -22,33 +22,32 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.analysis.capacity import write_study
-    from zoology_bench.cli.terminal import console, print_table, progress_bar
-    from zoology_bench.memories.studies import STUDIES
-    from zoology_bench.runs.capacity import plan_study
-    from zoology_bench.runs.catalog import Catalog
-    from zoology_bench.runs.fingerprint import digest
-    from zoology_bench.runs.overrides import parse
+    from zoology_bench.config.overrides import parse
+    from zoology_bench.memory_studies.output import write_study
+    from zoology_bench.memory_studies.plan import plan_study
+    from zoology_bench.memory_studies.studies import STUDIES
+    from zoology_bench.records.fingerprint import digest
+    from zoology_bench.terminal import console, print_table, progress_bar
     from zoology_bench.training.machine import tune_process
 
     tune_process()
-    given = parse(args.settings, Catalog())
-    require(not given.launcher, "hydra.* settings are for a sweep's launcher.")
-    (named,) = given.values.pop("out", [None])
-    study = plan_study(given.values)
+    given = parse(args.settings)
+    (named,) = given.pop("out", [None])
+    study = plan_study(given)
     out = Path(
         named or f"runs/capacity/{study.name}-{digest([study.grid, study.data])}"
     ).expanduser()
     out.mkdir(parents=True, exist_ok=True)
-    with progress_bar(transient=True) as bar:
-        line, total = bar.add_task("measuring", note=""), len(study.trials)
-        rows = list(bar.track(study.rows(), None if study.name in STUDIES else total, task_id=line))
+    total = None if study.name in STUDIES else len(study.trials)
+    rows = list(progress_bar("measuring", study.rows(), total))
     table, laws = write_study(study, rows, out)
 
     def word(cell: object) -> object:
         if not isinstance(cell, float):
             return cell
-        return "" if cell != cell else f"{cell:.1e}" if 0 < abs(cell) < 5e-5 else f"{cell:.4f}"
+        if math.isnan(cell):
+            return ""
+        return f"{cell:.1e}" if 0 < abs(cell) < 5e-5 else f"{cell:.4f}"
 
     print_table(list(table.columns), table.astype(object).map(word).values.tolist())
     console.print("\n".join(["", *laws, f"Folder: {out}"]))

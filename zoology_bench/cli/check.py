@@ -7,6 +7,7 @@ check --config-dir . model=mine task.seq_len=256
 from argparse import ArgumentParser, Namespace
 
 from zoology_bench.cli.options import add_config_dir, add_settings
+from zoology_bench.errors import require
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -15,17 +16,16 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.cli.terminal import model_facts, print_facts, size_facts
-    from zoology_bench.runs.catalog import Catalog
-    from zoology_bench.runs.compose import Composer
-    from zoology_bench.runs.overrides import parse
-    from zoology_bench.runs.plan import grid_points, plan
+    from zoology_bench.config.request import Request
+    from zoology_bench.records.summary import model_facts, size_facts
+    from zoology_bench.runs.plan import plan
+    from zoology_bench.terminal import print_facts
 
-    composer = Composer(Catalog(args.config_dir))
-    points = grid_points(composer, parse(args.settings, composer.catalog).values)
-    for checked in plan(composer, points):
-        causality = "causality, " if checked.config["model"]["causal"] else ""
+    request = Request(args.settings, args.config_dir)
+    require(not request.sets_launcher, "hydra.* settings are for a sweep's workers.")
+    for planned in plan(request.composer, request.points()):
+        outline = planned.checked.outline
+        causality = "causality, " if outline.causal else ""
         passed = f"shape, {causality}batch independence, finite gradients\n"
-        facts = model_facts(checked.config, checked.size) | size_facts(checked.size)
-        print_facts(facts | {"passed": passed})
+        print_facts(model_facts(outline) | size_facts(outline) | {"passed": passed})
     return 0

@@ -12,16 +12,18 @@ Hugging Face Hub or a folder, is scored on MQAR in its own vocabulary, or on tex
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zoology_bench.cli.options import add_settings
 from zoology_bench.errors import InputError, require
 
+if TYPE_CHECKING:
+    from zoology_bench.records.record import Scores
+
 ROWS, OUT = 200, Path("runs/pretrained")
-Settings = Mapping[str, Any]
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -32,14 +34,13 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.runs.catalog import Catalog
-    from zoology_bench.runs.grid import expand
-    from zoology_bench.runs.overrides import parse
-    from zoology_bench.runs.pretrained import is_pretrained
+    from zoology_bench.config.grid import expand
+    from zoology_bench.config.overrides import parse
+    from zoology_bench.evaluation.hub import is_pretrained
     from zoology_bench.training.machine import tune_process
 
     tune_process()
-    points = expand({}, parse(args.settings, Catalog()).values)
+    points = expand({}, parse(args.settings))
     if is_pretrained(args.run):
         return _pretrained(args, points)
     root = Path(args.run)
@@ -49,27 +50,26 @@ def run(args: Namespace) -> int:
 
 
 def _runs(root: Path, points: Sequence[Any]) -> int:
-    from zoology_bench.cli.terminal import console
-    from zoology_bench.runs.evaluate import changed_task, evaluate, load_trained
-    from zoology_bench.runs.record import RunFolder
+    from zoology_bench.evaluation.trained import changed_task, evaluate, load_trained
+    from zoology_bench.records.folder import RunFolder, ended_runs
+    from zoology_bench.terminal import console
 
-    members = [RunFolder(path.parent) for path in sorted(root.glob("*/result.json"))]
-    finished = [f for f in members if (f.kept_result() or {}).get("status") == "finished"]
+    finished = [f for f in ended_runs(root) if (r := f.kept_result()) and r.status == "finished"]
     refused = 0
     for folder in finished or [RunFolder(root)]:
         trained = load_trained(folder)
         tasks = [changed_task(trained, point) for point in points]
-        console.print(folder.path, "" if trained.record["causal"] else "NON-CAUSAL", style="bold")
+        console.print(folder.path, "" if trained.record.causal else "NON-CAUSAL", style="bold")
         refused |= _each(points, tasks, partial(evaluate, trained), "as trained")
     return refused
 
 
 def _pretrained(args: Namespace, points: Sequence[Any]) -> int:
-    from zoology_bench.cli.terminal import console, progress_bar
-    from zoology_bench.runs.catalog import Catalog
-    from zoology_bench.runs.compose import Composer
-    from zoology_bench.runs.evaluate_pretrained import Pretrained, evaluate, task_settings
-    from zoology_bench.runs.pretrained import load_pretrained
+    from zoology_bench.config.catalog import Catalog
+    from zoology_bench.config.compose import Composer
+    from zoology_bench.evaluation.hub import load_pretrained
+    from zoology_bench.evaluation.pretrained import Pretrained, evaluate, task_settings
+    from zoology_bench.terminal import console
     from zoology_bench.training.machine import accelerator
 
     rows, out = ROWS if args.rows is None else args.rows, args.out or OUT
@@ -81,22 +81,16 @@ def _pretrained(args: Namespace, points: Sequence[Any]) -> int:
     out.mkdir(parents=True, exist_ok=True)
     console.print(f"{args.run}, with its scores in {out}", style="bold")
 
-    def score(task: dict[str, Any]) -> Settings:
-        with progress_bar(transient=True) as bar:
-            line = bar.add_task("rows", total=None, note="")
-            return evaluate(
-                subject, task, rows, out, lambda n, total: bar.update(line, advance=n, total=total)
-            )
-
-    return _each(points, tasks, score, "task=mqar")
+    return _each(points, tasks, partial(evaluate, subject, rows=rows, out=out), "task=mqar")
 
 
 def _each(
-    points: Sequence[Any], tasks: Sequence[Any], score: Callable[[Any], Settings], plain: str
+    points: Sequence[Any], tasks: Sequence[Any], score: Callable[[Any], "Scores"], plain: str
 ) -> int:
     """A setting that the model cannot take does not stop the others."""
-    from zoology_bench.cli.terminal import capacity_facts, console, loss_fact, recall_fact
-    from zoology_bench.runs.grid import describe_point
+    from zoology_bench.config.grid import describe_point
+    from zoology_bench.records.summary import capacity_facts, loss_fact, recall_fact
+    from zoology_bench.terminal import console
 
     refused = False
     for point, task in zip(points, tasks, strict=True):
@@ -108,7 +102,7 @@ def _each(
             refused = True
             continue
         fact = f"loss {loss}" if (loss := loss_fact(scores)) else f"recall {recall_fact(scores)}"
-        console.print(f"  {name}: test {fact} on {scores['answers']:,} answers")
+        console.print(f"  {name}: test {fact} on {scores.answers:,} answers")
         for what, fact in capacity_facts(scores).items():
             console.print(f"    {what}: {fact}")
         if "rare_in" in scores:

@@ -24,15 +24,21 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from zoology_bench.cli.task_words import task_from_words
-    from zoology_bench.cli.terminal import print_facts, task_facts
-    from zoology_bench.runs.bind import bind
-    from zoology_bench.runs.export import export
+    from zoology_bench.config.signatures import check_settings
+    from zoology_bench.records.summary import task_facts
+    from zoology_bench.tasks.base import StoredTask
+    from zoology_bench.tasks.io.export import export
+    from zoology_bench.terminal import print_facts
     from zoology_bench.training.recipe import Recipe
 
     config, task = task_from_words(args, "out", *(f"train.{key}" for key in ROWS.values()))
     require(bool(config.get("out")), "Say where to write: out=DIR.")
-    train, out = bind(Recipe, config["train"], "train"), Path(str(config["out"])).expanduser()
-    default = getattr(task, "sizes", {}).get("train", TRAINING_ROWS)
+    train, out = (
+        check_settings(Recipe, config["train"], "train"),
+        Path(str(config["out"])).expanduser(),
+    )
+    stored = task.sizes if isinstance(task, StoredTask) else {}
+    default = stored.get("train", TRAINING_ROWS)
     sizes = {split: train[key] or default for split, key in ROWS.items()}
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to remove the draft
     try:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from zoology_bench.errors import at_least, require
 
 if TYPE_CHECKING:
-    from zoology_bench.analysis.charts import Chart
-    from zoology_bench.analysis.inspection.findings import Findings
+    from zoology_bench.inspection.findings import Findings
+    from zoology_bench.report.charts import Chart
 
 FOLDER = "inspect"
 MAX_CANDIDATES = 100
@@ -47,8 +47,8 @@ def run(args: Namespace) -> int:
     counts = {f"--{key}": getattr(args, key) for key in ("rows", "row", "position", "top")}
     at_least(1, **{key: count for key, count in counts.items() if count is not None})
     require(args.position is None or args.row is not None, "--position needs --row.")
-    from zoology_bench.analysis.inspection.output import write_findings
-    from zoology_bench.cli.terminal import console
+    from zoology_bench.inspection.output import write_findings
+    from zoology_bench.terminal import console
     from zoology_bench.training.machine import tune_process
 
     tune_process()
@@ -65,18 +65,17 @@ def _refuse(args: Namespace, options: str, why: str) -> None:
 
 
 def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
-    from zoology_bench.analysis.inspection.run import inspect_run
-    from zoology_bench.analysis.inspection.sweep import inspect_sweep
-    from zoology_bench.cli.terminal import progress_bar
-    from zoology_bench.runs.evaluate import load_trained
-    from zoology_bench.runs.pretrained import CONFIG
-    from zoology_bench.runs.record import RunFolder
+    from zoology_bench.evaluation.hub import CONFIG
+    from zoology_bench.evaluation.trained import load_trained
+    from zoology_bench.inspection.run import inspect_run
+    from zoology_bench.inspection.sweep import inspect_sweep
+    from zoology_bench.records.folder import RunFolder, ended_runs
 
     path, scope = Path(args.target).expanduser(), {"rows": args.rows, "part": args.part}
     _refuse(args, "candidates top", "needs a pretrained model and --prompt")
     require(path.is_dir(), f"{path} is not a folder. A pretrained model needs --prompt.")
     require(not (path / CONFIG).is_file(), f"{path} is a pretrained model: give it a --prompt.")
-    if not any(path.glob("*/result.json")):
+    if not ended_runs(path):
         trained = load_trained(RunFolder(path))
         return (
             inspect_run(trained, row=args.row, position=args.position, **scope),
@@ -84,17 +83,15 @@ def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
             path / FOLDER,
         )
     _refuse(args, "row", f"needs one run, and {path} is a sweep")
-    with progress_bar(transient=True) as bar:
-        cells = bar.add_task("inspecting", note="")
-        found, chart = inspect_sweep(path, progress=lambda x: bar.track(x, task_id=cells), **scope)
+    found, chart = inspect_sweep(path, **scope)
     return found, chart, path / FOLDER
 
 
 def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
-    from zoology_bench.analysis.inspection.prompt import inspect_prompt
-    from zoology_bench.runs.fingerprint import digest
-    from zoology_bench.runs.pretrained import load_pretrained, quiet
-    from zoology_bench.runs.record import RunFolder
+    from zoology_bench.evaluation.hub import load_pretrained, quiet
+    from zoology_bench.inspection.prompt import inspect_prompt
+    from zoology_bench.records.fingerprint import digest
+    from zoology_bench.records.folder import RunFolder
 
     path, words, top = Path(args.target).expanduser(), args.candidates or [], args.top or 5
     require(
@@ -116,10 +113,10 @@ def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
 
 
 def _summarise(found: "Findings") -> None:
-    from zoology_bench.analysis.inspection.findings import printable
-    from zoology_bench.analysis.inspection.heads import notable
-    from zoology_bench.analysis.inspection.wording import TABLES, as_words
-    from zoology_bench.cli.terminal import console, print_facts, print_table
+    from zoology_bench.inspection.captions import TABLES, as_words
+    from zoology_bench.inspection.findings import printable
+    from zoology_bench.inspection.heads import notable
+    from zoology_bench.terminal import console, print_facts, print_table
 
     print_facts(found.facts)
     for example in found.examples[:1]:

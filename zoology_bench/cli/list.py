@@ -11,8 +11,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.cli.terminal import console
-    from zoology_bench.runs.catalog import Catalog
+    from zoology_bench.config.catalog import Catalog
+    from zoology_bench.terminal import console
 
     broken = False
     for group, entries in Catalog(args.config_dir).groups.items():

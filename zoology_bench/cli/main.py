@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from zoology_bench.errors import InputError, unknown
+from zoology_bench.errors import InputError, RunFailed, unknown
 
 COMMANDS = {
     "train": "train one model, or a sweep with -m or experiment=",
@@ -72,6 +72,9 @@ def run(words: Sequence[str]) -> int:
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except RunFailed as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("\nStopped. The same command goes on from here.", file=sys.stderr)
         return 130

@@ -1,15 +1,15 @@
 """A row of a task in the terminal: its tokens, their roles below, and the targets below those."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from rich.text import Text
 
-from zoology_bench.cli.terminal import console
-from zoology_bench.tasks.base import IGNORE, Examples, Role
-from zoology_bench.tasks.bigrams import HITS
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role
+from zoology_bench.terminal import console
 
 LOOKS: dict[Any, tuple[str, str]] = {
     Role.KEY: ("k", "cyan"),
@@ -23,16 +23,19 @@ MARGIN, RUN = 8, 4  # so many equal, idle tokens are shown as one
 Column = tuple[Text, Text, Text]
 
 
-def legend(examples: Examples) -> str:
-    used = [] if examples.roles is None else np.unique(examples.roles).tolist()
-    marks = [f"{mark} {r.name.lower()}" for r, (mark, _) in LOOKS.items() if r in used]
-    return ", ".join(marks + ["q its target is a hit"] * (HITS in examples.slices))
+def legend(task: Task, examples: Examples) -> str:
+    """What the marks under these rows mean."""
+    roles, meanings = task.marks(examples)
+    used = [] if roles is None else np.unique(roles).tolist()
+    marks = (f"{mark} {meanings[role]}" for role, (mark, _) in LOOKS.items() if role in used)
+    return ", ".join(marks)
 
 
-def print_row(examples: Examples, row: int, spell: Callable[[int], str]) -> None:
+def print_row(task: Task, examples: Examples, row: int) -> None:
+    """Prints one row, wrapped to the terminal's width."""
     blocks: list[list[Column]] = [[]]
     room = console.width - MARGIN
-    for column in _columns(examples, row, spell):
+    for column in _columns(task, examples, row):
         if blocks[-1] and sum(map(_width, [*blocks[-1], column])) > room:
             blocks.append([])
         blocks[-1].append(column)
@@ -53,11 +56,10 @@ def _width(column: Column) -> int:
     return 1 + max(map(len, column))
 
 
-def _columns(examples: Examples, row: int, spell: Callable[[int], str]) -> Iterator[Column]:
-    inputs = examples.inputs[row].tolist()
-    roles = [None] * len(inputs) if examples.roles is None else examples.roles[row].tolist()
-    if HITS in examples.slices:
-        roles = [Role.QUERY if hit == 1 else None for hit in examples.slices[HITS][row]]
+def _columns(task: Task, examples: Examples, row: int) -> Iterator[Column]:
+    inputs, spell = examples.inputs[row].tolist(), task.spell
+    marks, _ = task.marks(examples)
+    roles = [None] * len(inputs) if marks is None else marks[row].tolist()
     for (token, role, target), run in groupby(
         zip(inputs, roles, examples.targets[row].tolist(), strict=True)
     ):

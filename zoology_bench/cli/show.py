@@ -20,17 +20,20 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     require(1 <= args.rows <= MAX_ROWS, f"--rows must be from 1 to {MAX_ROWS}.")
+    from zoology_bench.checks.task import glance
     from zoology_bench.cli.samples import legend, print_row
     from zoology_bench.cli.task_words import task_from_words
-    from zoology_bench.cli.terminal import levels, print_facts, task_facts, text_facts
-    from zoology_bench.runs.tasks import describe_task, glance
+    from zoology_bench.records.columns import add_task
+    from zoology_bench.records.record import Scores
+    from zoology_bench.records.summary import levels, task_facts, text_facts
+    from zoology_bench.terminal import print_facts
 
     config, task = task_from_words(args)
     examples = glance(task, args.rows)
-    described = describe_task(task)
+    add_task(described := Scores(), task)
     facts = {"about": config["description"], "levels": levels(described)}
-    facts |= text_facts(described) | {"marks": legend(examples)}
+    facts |= text_facts(described) | {"marks": legend(task, examples)}
     print_facts(task_facts(config["task"]) | {name: text for name, text in facts.items() if text})
     for row in range(min(args.rows, len(examples.inputs))):
-        print_row(examples, row, getattr(task, "spell", str))
+        print_row(task, examples, row)
     return 0

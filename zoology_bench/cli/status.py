@@ -6,13 +6,7 @@ takes up failed and lost runs again.
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from zoology_bench.runs.status import Standing
 
 SHOWN = 20
 
@@ -23,32 +17,21 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.runs.status import run_folders, standings
+    from zoology_bench.runs.status import run_folders, standings, tally
+    from zoology_bench.terminal import console
 
-    show(standings(run_folders(args.directory)), None if args.all else SHOWN)
-    return 0
-
-
-def tally(runs: Sequence["Standing"]) -> str:
-    from zoology_bench.runs.status import STATES, seconds_left
-
-    counts, left = Counter(run.state for run in runs), seconds_left(runs)
-    text = ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
-    return text + (f"; about {timedelta(seconds=round(left))} left" if left is not None else "")
-
-
-def show(runs: Sequence["Standing"], most: int | None = SHOWN) -> None:
-    from zoology_bench.cli.terminal import console
-
-    waiting = Counter(run.note for run in runs if run.state == "waiting")
+    runs = standings(run_folders(args.directory))
     for state in ("running", "waiting", "failed", "lost"):
-        lines = [
-            f"{run.folder.path}: {run.note}".rstrip(": ") for run in runs if run.state == state
-        ]
-        lines = [f"{n}: {why}" for why, n in waiting.items()] if state == "waiting" else lines
+        same = [run for run in runs if run.state == state]
+        if state == "waiting":
+            lines = [f"{n}: {why}" for why, n in Counter(run.note for run in same).items()]
+        else:
+            lines = [f"{run.folder.path}: {run.note}".rstrip(": ") for run in same]
+        shown = lines if args.all else lines[:SHOWN]
         if lines:
             console.print(state.capitalize(), style="bold")
-            console.print("\n".join(f"  {line}" for line in lines[:most]))
-        if most and len(lines) > most:
-            console.print(f"  and {len(lines) - most} more; --all lists them")
+            console.print("\n".join(f"  {line}" for line in shown))
+        if len(lines) > len(shown):
+            console.print(f"  and {len(lines) - len(shown)} more; --all lists them")
     console.print(f"{len(runs)} runs: {tally(runs)}.", style="bold")
+    return 0

@@ -6,11 +6,12 @@
   train model=deltanet task=mqar_ladder train.lr=tune
   train experiment=gap --dry-run
   train experiment=gap slurm=gpu slurm.partition=NAME
+  train init_from=runs/default/hyena-mqar-0123456789ab train.steps=4000
   train --config-dir . model=mine
 
 `list` names the models, tasks, experiments and Slurm profiles.
 --dry-run shows every setting of a run.
-trainer.* goes to Lightning. logger= is offline (the default), wandb or none.
+trainer.* goes to Lightning. logger= is offline (the default), wandb, tensorboard or none.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -23,31 +24,37 @@ def arguments(parser: ArgumentParser) -> None:
     add_settings(parser)
     add_config_dir(parser)
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
-    parser.add_argument(
-        "-n", "--dry-run", action="store_true", help="validate and print; run nothing"
-    )
+    parser.add_argument("-n", "--dry-run", action="store_true", help="check and print; run nothing")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print the merged config, unchecked")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in each ${...}")
+    parser.add_argument("-p", "--package", metavar="KEY", help="with --cfg: only this part")
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.runs.catalog import Catalog
-    from zoology_bench.runs.compose import Composer
-    from zoology_bench.runs.overrides import parse
+    from zoology_bench.config.request import Request
 
-    composer = Composer(Catalog(args.config_dir))
-    given = parse(args.settings, composer.catalog)
-    sweeping = args.multirun or given.values.get("experiment", [None]) != [None]
-    for key, values in given.values.items():
-        require(sweeping or len(values) == 1, f"{key} has several values. Add -m to sweep them.")
-    require(sweeping or not given.launcher, "hydra.* settings are for a sweep's launcher. Add -m.")
+    request = Request(args.settings, args.config_dir)  # a typo is named before torch is imported
+    sweeping = args.multirun or request.experiment is not None
+    require(args.cfg or not (args.resolve or args.package), "--resolve and --package need --cfg.")
+    if not sweeping:
+        request.single_values("Add -m to sweep them.")
+        require(not request.sets_launcher, "hydra.* settings are for a sweep's workers. Add -m.")
 
-    from zoology_bench.cli import single, sweep
-    from zoology_bench.runs.plan import grid_points, plan, slurm_settings
-    from zoology_bench.training.machine import tune_process
+    from zoology_bench import api
+    from zoology_bench.cli.preview import print_config, print_plan
+    from zoology_bench.records.folder import RunFolder
+    from zoology_bench.runs.status import standings
 
-    tune_process()
-    points = grid_points(composer, given.values)
-    slurm = slurm_settings(composer, points)
-    require(not (slurm and given.launcher), "hydra.* settings are for local sweeps. Use slurm.*.")
-    if sweeping or slurm:
-        return sweep.run(composer, points, given.launcher, slurm, dry=args.dry_run)
-    return single.run(next(plan(composer, points)), dry=args.dry_run)
+    if args.cfg:
+        print_config(request, args.package, resolve=args.resolve)
+    elif args.dry_run:
+        print_plan(request, as_grid=sweeping)
+    else:
+        words, folders = args.settings, args.config_dir
+        if sweeping:
+            runs = api.sweep(*words, config_dir=folders)
+        else:
+            runs = [api.train(*words, config_dir=folders)]
+        states = standings(RunFolder(run.path) for run in runs)
+        return int(any(run.state in ("failed", "lost") for run in states))
+    return 0

@@ -24,11 +24,11 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.analysis.publish import publish
-    from zoology_bench.analysis.report import write_report
-    from zoology_bench.cli.terminal import console
-    from zoology_bench.runs.mirror import require_login
+    from zoology_bench.report.wandb import publish
+    from zoology_bench.report.write import write_report
     from zoology_bench.runs.status import run_folders
+    from zoology_bench.runs.wandb import require_login
+    from zoology_bench.terminal import console
 
     ended = [folder for folder in run_folders(args.directory) if folder.result.exists()]
     require(bool(ended), f"No run in {args.directory} has ended yet.")

@@ -11,8 +11,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from zoology_bench.analysis.publish import workspace
-    from zoology_bench.runs.mirror import import_wandb, require_login
+    from zoology_bench.report.wandb import workspace
+    from zoology_bench.runs.wandb import import_wandb, require_login
 
     require_login()
     try:

@@ -7,19 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, NonNegative, Positive, Probability
-from zoology_bench.mixers.layers import (
-    Linear,
-    Positions,
-    ages,
-    dots,
-    linear,
-    output_linear,
-    split_heads,
-)
-from zoology_bench.ops.attention import causal_attention
-from zoology_bench.ops.dense import dense
+from zoology_bench.mixers.layers import Positions, dots, linear, output_linear, split_heads
+from zoology_bench.ops.attention import ages, causal_attention
 from zoology_bench.ops.indexing import take
-from zoology_bench.ops.rotary import rotary
+from zoology_bench.ops.positions import rotary
 
 
 class Attention(nn.Module):
@@ -54,31 +45,18 @@ class Attention(nn.Module):
                 nn.init.constant_(bias, (recency * self.heads[1] ** -0.5) ** 0.5)
 
     def project(self, x: Tensor, at: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        return *self.queries_and_keys(x, at), self.value(x).unflatten(-1, self.heads)
-
-    def queries_and_keys(self, x: Tensor, at: Tensor | None) -> tuple[Tensor, Tensor]:
-        q, k = (y.unflatten(-1, self.heads) for y in (self.query(take(x, at)), self.key(x)))
-        return self.place(q, at), self.place(k)
+        """q (batch, picks, heads, dim), and k and v (batch, length, heads, dim)."""
+        q = self.query(take(x, at)).unflatten(-1, self.heads)
+        k = self.key(x).unflatten(-1, self.heads)
+        v = self.value(x).unflatten(-1, self.heads)
+        return self.place(q, at), self.place(k), v
 
     def place(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         return rotary(x, at) if self.positions == "rotary" else x
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        if dropout or self.heads[0] > 1 or not self._plain_values():
-            return self.out(causal_attention(*self.project(x, at), at, dropout).flatten(2))
-        # The weights sum to 1, so one head can average x itself, and then apply both maps as one.
-        mean = causal_attention(*self.queries_and_keys(x, at), x[:, :, None], at).flatten(2)
-        return dense(mean, self.out.weight @ self.value.weight, self.out(self.value.bias))
-
-    def _plain_values(self) -> bool:
-        """False if a subclass or a hook has changed them: the shortcut would ignore that."""
-        return type(self).project is Attention.project and all(
-            type(m) is Linear
-            and m.bias is not None
-            and not (m._forward_hooks or m._forward_pre_hooks)
-            for m in (self.value, self.out)
-        )
+        return self.out(causal_attention(*self.project(x, at), at, dropout).flatten(2))
 
     def state_size(self, length: int) -> int:
         return 2 * length * self.key.out_features

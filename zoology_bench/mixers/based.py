@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import ages, dots, linear, output_linear, split_heads
+from zoology_bench.mixers.layers import dots, linear, output_linear, split_heads
+from zoology_bench.ops.attention import ages
 from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention

@@ -4,15 +4,13 @@ g = LayerNorm(x);  x <- x - rate dE/dg
 E = -1/beta sum over heads and t of logsumexp_s(beta Wq g_t . Wk g_s) - |relu(M g)|^2 / 2
 """
 
-from collections.abc import Iterator
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
-from zoology_bench.mixers.layers import ages, linear, split_heads
-from zoology_bench.ops.attention import causal_attention
+from zoology_bench.mixers.layers import linear, split_heads
+from zoology_bench.ops.attention import ages, causal_attention
 from zoology_bench.ops.indexing import take
 
 
@@ -51,7 +49,7 @@ class EnergyTransformer(nn.Module):
     def force(self, g: Tensor) -> Tensor:
         """-dE/dg"""
         q, k = self._project(g)
-        stored = self.memories(g).relu() @ self.memories.weight
+        stored = self._recalled(g)
         if self.causal:
             return stored + causal_attention(q, k, k).flatten(2) @ self.query.weight
         p = self._scores(q, k).softmax(-1)
@@ -60,31 +58,34 @@ class EnergyTransformer(nn.Module):
         return stored + as_query + as_key
 
     def forward(self, x: Tensor) -> Tensor:
-        moved = torch.zeros_like(x)
-        for _ in range(self.steps):
-            moved = moved + self.rate * self.force(self.norm(x + moved))
-        return moved
+        return self._descend(x)[0]
 
     def state_size(self, length: int) -> int:
         return self.steps * length * self.key.out_features
 
     def from_memory(self, x: Tensor) -> Tensor:
-        pulls = [self.memories(g).relu() @ self.memories.weight for g in self._path(x)]
+        pulls = [self._recalled(g) for g in self._descend(x)[1]]
         return self.rate * torch.stack(pulls).sum(0)
 
     def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor] | None:
         """The heads of the first step, then those of the second, and so on."""
         if not self.causal:
             return None
-        q, k = (torch.cat(y, 2) for y in zip(*map(self._project, self._path(x)), strict=True))
+        steps = map(self._project, self._descend(x)[1])
+        q, k = (torch.cat(y, 2) for y in zip(*steps, strict=True))
         scores = self._scores(take(q, at), k)
         return scores.where(ages(at, x.shape[1]) >= 0, -torch.inf).softmax(-1), k
 
-    def _path(self, x: Tensor) -> Iterator[Tensor]:
-        """g before each step."""
+    def _descend(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """How far x moves, and g before each step."""
+        moved, path = torch.zeros_like(x), []
         for _ in range(self.steps):
-            yield (g := self.norm(x))
-            x = x + self.rate * self.force(g)
+            path.append(g := self.norm(x + moved))
+            moved = moved + self.rate * self.force(g)
+        return moved, path
+
+    def _recalled(self, g: Tensor) -> Tensor:
+        return self.memories(g).relu() @ self.memories.weight
 
     def _project(self, g: Tensor) -> tuple[Tensor, Tensor]:
         return self.query(g).unflatten(-1, self.heads), self.key(g).unflatten(-1, self.heads)

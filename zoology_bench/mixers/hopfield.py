@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive, require
 from zoology_bench.mixers.attention import Attention
-from zoology_bench.mixers.layers import ages
 from zoology_bench.ops.association import Association, Separation, Similarity
-from zoology_bench.ops.attention import causal_attention
+from zoology_bench.ops.attention import ages, causal_attention
 
 
 class Hopfield(Attention):
@@ -55,22 +54,21 @@ class Hopfield(Attention):
             self.key = self.query
 
     def forward(self, x: Tensor, at: Tensor | None = None) -> Tensor:
-        q, k, v = self.project(x, at)
-        keys, values = self._stored(k, 0), self._stored(v, 1)
-        for _ in range(self.steps - 1):
-            q = self._read(q, keys, keys, at)
+        q, keys, values = self._settle(x, at)
         return self.out(self._read(q, keys, values, at).flatten(2))
 
     def attention_weights(self, x: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
         """Those of the last step."""
-        q, k, _ = self.project(x, at)
-        keys = self._stored(k, 0)
-        for _step in range(self.steps - 1):
+        q, keys, _ = self._settle(x, at)
+        return self._weights(q, keys, at), keys
+
+    def _settle(self, x: Tensor, at: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The queries before the last step, and the stored keys and values."""
+        q, k, v = self.project(x, at)
+        keys, values = self._stored(k, 0), self._stored(v, 1)
+        for _ in range(self.steps - 1):
             q = self._read(q, keys, keys, at)
-        gain = 1 if self.log_gain is None else self.log_gain.exp()[:, None, None]
-        visible = ages(at + (self.null is not None), keys.shape[1]) >= 0
-        q, k = q.transpose(1, 2), keys.transpose(1, 2)
-        return self.rule.weights(q, k, self.beta * gain, visible), keys
+        return q, keys, values
 
     def _stored(self, x: Tensor, part: int) -> Tensor:
         if self.null is None:
@@ -78,15 +76,21 @@ class Hopfield(Attention):
         return torch.cat([self.null[part].to(x.dtype).expand(len(x), 1, -1, -1), x], 1)
 
     def _read(self, q: Tensor, k: Tensor, v: Tensor, at: Tensor | None) -> Tensor:
-        dropout, null = self.dropout * self.training, int(self.null is not None)
-        gain = q.new_ones(q.shape[2]) if self.log_gain is None else self.log_gain.exp().to(q.dtype)
-        if (self.rule.similarity, self.rule.separation, null) == ("dot", "softmax", 0):
-            scale = gain[:, None] * (self.beta * math.sqrt(q.shape[-1]))
+        dropout = self.dropout if self.training else 0.0
+        if (self.rule.similarity, self.rule.separation) == ("dot", "softmax") and self.null is None:
+            scale = self._gain(q)[:, None] * (self.beta * math.sqrt(q.shape[-1]))
             return causal_attention(q * scale, k, v, at, dropout)
+        weights = F.dropout(self._weights(q, k, at), dropout)
+        return (weights.to(v.dtype) @ v.transpose(1, 2)).transpose(1, 2)
+
+    def _weights(self, q: Tensor, k: Tensor, at: Tensor | None) -> Tensor:
         places = torch.arange(q.shape[1], device=q.device)[None] if at is None else at
-        visible = torch.arange(k.shape[1], device=k.device) <= places[:, None, :, None] + null
+        visible = ages(places + (self.null is not None), k.shape[1]) >= 0
         exact = torch.promote_types(q.dtype, torch.float32)
+        beta = self.beta * self._gain(q)[:, None, None].to(exact)
         with torch.autocast(q.device.type, enabled=False):
             q, k = (part.transpose(1, 2).to(exact) for part in (q, k))
-            weights = self.rule.weights(q, k, self.beta * gain[:, None, None].to(exact), visible)
-        return (F.dropout(weights, dropout).to(v.dtype) @ v.transpose(1, 2)).transpose(1, 2)
+            return self.rule.weights(q, k, beta, visible)
+
+    def _gain(self, q: Tensor) -> Tensor:
+        return q.new_ones(q.shape[2]) if self.log_gain is None else self.log_gain.exp().to(q.dtype)

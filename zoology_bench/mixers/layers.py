@@ -17,6 +17,8 @@ Positions = Literal["rotary", "learned", "none"]
 
 
 class Linear(nn.Linear):
+    """`nn.Linear`, with the faster of the CPU's matrix products."""
+
     def forward(self, input: Tensor) -> Tensor:
         return dense(input, self.weight, self.bias)
 
@@ -24,7 +26,7 @@ class Linear(nn.Linear):
 def linear(
     inputs: int, outputs: int, std: float | None = None, *, bias: bool = False, gain: float = 1.0
 ) -> nn.Linear:
-    """Normal weights and a zero bias. Unless `std` is given, the scale follows the width."""
+    """(..., inputs) -> (..., outputs). Unless `std` is given, the scale follows the width."""
     layer = Linear(inputs, outputs, bias=bias)
     nn.init.normal_(layer.weight, std=gain * (std or 0.5 * inputs**-0.5))
     if bias:
@@ -35,7 +37,7 @@ def linear(
 def output_linear(
     inputs: int, outputs: int, n_layers: int, std: float | None = None, *, bias: bool = False
 ) -> nn.Linear:
-    """Writes into the residual stream, so it starts smaller in deeper models, as in GPT-2."""
+    """(..., inputs) -> (..., outputs), for the residual stream: smaller in deeper models."""
     return linear(inputs, outputs, std, bias=bias, gain=(2 * n_layers) ** -0.5)
 
 
@@ -47,6 +49,7 @@ def split_heads(width: int, n_heads: int | None, usual: int = 2) -> tuple[int, i
 
 
 def low_rank(inputs: int, rank: int, outputs: int, *, bias: bool = False) -> nn.Sequential:
+    """(..., inputs) -> (..., rank) -> (..., outputs)"""
     return nn.Sequential(linear(inputs, rank), linear(rank, outputs, bias=bias))
 
 
@@ -60,11 +63,6 @@ def lag_features(max_len: int) -> Tensor:
     """(max_len, 3): what the implicit filters of Hyena and BaseConv know about each lag."""
     angle = 1e-4 * 2 * math.pi * torch.arange(max_len) / max_len
     return torch.stack([torch.linspace(0, 1, max_len), angle.cos(), -angle.sin()], -1)
-
-
-def ages(at: Tensor, length: int) -> Tensor:
-    """(batch, 1, picks, length): how far each token lies behind each position of `at`."""
-    return at[:, None, :, None] - torch.arange(length, device=at.device)
 
 
 def dots(q: Tensor, k: Tensor) -> Tensor:
@@ -86,7 +84,7 @@ def through_outer_products(
 
 
 class ShortConv(nn.Module):
-    """Causal depthwise convolution, with the parameters of the `nn.Conv1d` that it stands for."""
+    """Causal depthwise convolution on (batch, length, channels), with `nn.Conv1d`'s parameters."""
 
     def __init__(self, channels: int, taps: int, *, bias: bool = True) -> None:
         super().__init__()
@@ -104,7 +102,10 @@ class ShortConv(nn.Module):
 
 
 class ConvHeads(nn.Module):
-    """silu(conv(W x)), split into heads: how the DeltaNets make q, k and v."""
+    """silu(conv(W x)), split into heads: how the DeltaNets make q, k and v.
+
+    (batch, length, d_model) -> (batch, length, *heads)
+    """
 
     def __init__(self, d_model: int, heads: tuple[int, int], taps: int, std: float | None) -> None:
         super().__init__()
@@ -127,7 +128,10 @@ def project_normalised(
 
 
 class HeadOutput(nn.Module):
-    """W (RMSNorm(o) * gate), normalised head by head: how the linear attentions end."""
+    """W (RMSNorm(o) * gate), normalised head by head: how the linear attentions end.
+
+    o (batch, length, *heads) and gate (batch, length, heads * dim) -> (batch, length, d_model)
+    """
 
     def __init__(
         self, heads: tuple[int, int], d_model: int, n_layers: int, std: float | None

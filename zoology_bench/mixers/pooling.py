@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from zoology_bench.errors import Positive
-from zoology_bench.mixers.layers import ages, dots, linear, output_linear
+from zoology_bench.mixers.layers import dots, linear, output_linear
+from zoology_bench.ops.attention import ages
 
 LIMIT = 300  # on a logit, so that float64 holds its exponential
 

@@ -11,7 +11,7 @@ from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import HeadOutput, Positions, linear, split_heads
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention
-from zoology_bench.ops.rotary import rotary
+from zoology_bench.ops.positions import rotary
 
 
 class RetNet(nn.Module):

@@ -14,9 +14,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoology_bench.errors import Count, require
-from zoology_bench.mixers.layers import ages, dots
+from zoology_bench.mixers.layers import dots
 from zoology_bench.mixers.sliding_window import SlidingWindow
-from zoology_bench.ops.attention import window_attention
+from zoology_bench.ops.attention import ages, window_attention
 from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
 from zoology_bench.ops.linear_attention import decayed_linear_attention

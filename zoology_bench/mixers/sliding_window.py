@@ -7,8 +7,8 @@ from torch import Tensor
 
 from zoology_bench.errors import Count
 from zoology_bench.mixers.attention import Attention
-from zoology_bench.mixers.layers import ages, dots
-from zoology_bench.ops.attention import window_attention
+from zoology_bench.mixers.layers import dots
+from zoology_bench.ops.attention import ages, window_attention
 from zoology_bench.ops.indexing import take
 
 

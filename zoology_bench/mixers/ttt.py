@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from zoology_bench.errors import Count, Positive
 from zoology_bench.mixers.layers import Positions, linear, output_linear, split_heads
-from zoology_bench.ops.rotary import rotary
+from zoology_bench.ops.positions import rotary
 from zoology_bench.ops.ttt import ttt
 
 

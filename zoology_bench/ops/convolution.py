@@ -1,7 +1,4 @@
-"""Causal depthwise convolution: y[t] = sum over lags j of kernel[j] * x[t - j].
-
-x is (batch, length, channels) and kernel is (lags, channels).
-"""
+"""Causal depthwise convolution: y[t] = sum over lags j of kernel[j] * x[t - j]."""
 
 from typing import Any
 
@@ -19,7 +16,10 @@ SHIFT_MAX_LAGS = 8
 
 @full_precision
 def short_conv(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
-    """For a fixed number of lags. A few are shifted multiply-adds, with no change of layout."""
+    """For a fixed number of lags. A few are shifted multiply-adds, with no change of layout.
+
+    x and the output are (batch, length, channels), kernel (lags, channels), and bias (channels,).
+    """
     if len(kernel) > SHIFT_MAX_LAGS:
         y = long_conv(x, kernel)
         return y if bias is None else y + bias
@@ -27,7 +27,10 @@ def short_conv(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def long_conv(x: Tensor, kernel: Tensor) -> Tensor:
-    """For a kernel about as long as the sequence."""
+    """For a kernel about as long as the sequence.
+
+    x and the output are (batch, length, channels), kernel (lags, channels).
+    """
     batch, length, channels = x.shape
     lags = F.pad(kernel.T, (0, length - len(kernel)))  # cut or padded to the length
     if length <= TOEPLITZ_MAX_LENGTH:

@@ -1,8 +1,4 @@
-"""Recurrences on a (key dim, value dim) state S per head, read as o_t = S_t^T q_t.
-
-All tensors are (batch, length, heads, dim). log_decay has a dim of 1 for a decay per head, or
-the keys' for one per channel; its batch may be 1; None is no decay.
-"""
+"""Recurrences on a (key dim, value dim) state S per head, read as o_t = S_t^T q_t."""
 
 from torch import Tensor
 
@@ -17,7 +13,11 @@ from zoology_bench.ops.precision import full_precision
 def decayed_linear_attention(
     q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor | None = None
 ) -> Tensor:
-    """S_t = diag(a_t) S_(t-1) + k_t v_t^T"""
+    """S_t = diag(a_t) S_(t-1) + k_t v_t^T
+
+    q and k are (batch, length, heads, key dim); v and the output (batch, length, heads, dim).
+    log_decay is log a: shaped as k, or with a last axis of 1; None is no decay.
+    """
 
     def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor) -> Step:
         return chunk.read(q, chunk.scores(q, k), v), [(k, v)]
@@ -30,7 +30,11 @@ def decayed_linear_attention(
 def delta_rule(
     q: Tensor, k: Tensor, v: Tensor, beta: Tensor, log_decay: Tensor | None = None
 ) -> Tensor:
-    """S' = diag(a_t) S_(t-1);  S_t = S' + beta_t k_t (v_t - S'^T k_t)^T"""
+    """S' = diag(a_t) S_(t-1);  S_t = S' + beta_t k_t (v_t - S'^T k_t)^T
+
+    q and k are (batch, length, heads, key dim); v and the output (batch, length, heads, dim).
+    beta is (batch, length, heads, 1), and log_decay as in `decayed_linear_attention`.
+    """
 
     def step(chunk: Chunk, q: Tensor, k: Tensor, v: Tensor, beta: Tensor) -> Step:
         u = chunk.correct(beta * k, k, beta * v)
@@ -44,7 +48,10 @@ def delta_rule(
 def generalized_delta_rule(
     r: Tensor, k: Tensor, v: Tensor, kappa: Tensor, rate: Tensor, log_w: Tensor
 ) -> Tensor:
-    """S_t = (diag(w_t) - (kappa_t * rate_t) kappa_t^T) S_(t-1) + k_t v_t^T, for log w >= -2"""
+    """S_t = (diag(w_t) - (kappa_t * rate_t) kappa_t^T) S_(t-1) + k_t v_t^T, for log w >= -2
+
+    All arguments and the output are (batch, length, heads, dim).
+    """
 
     def step(chunk: Chunk, r: Tensor, k: Tensor, v: Tensor, probe: Tensor, eraser: Tensor) -> Step:
         u = chunk.correct(probe, eraser, -chunk.scores(probe, k).tril(-1) @ v)

@@ -11,7 +11,7 @@ from zoology_bench.ops.precision import full_precision
 
 @full_precision
 def normalise(x: Tensor, eps: float, length: float = 1.0) -> Tensor:
-    """length * x / sqrt(|x|^2 + eps)"""
+    """length * x / sqrt(|x|^2 + eps), for x (..., dim) and over its last axis."""
     return _Normalise.apply(x, eps, length)
 
 

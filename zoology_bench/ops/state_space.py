@@ -13,15 +13,16 @@ from zoology_bench.ops import kernels
 from zoology_bench.ops.backend import accelerated
 from zoology_bench.ops.convolution import long_conv
 from zoology_bench.ops.linear_attention import decayed_linear_attention
+from zoology_bench.ops.positions import rotate
 from zoology_bench.ops.precision import full_precision
-from zoology_bench.ops.rotary import rotate
 
 
 @full_precision
 def modal_conv(u: Tensor, poles: Tensor, residues: Tensor) -> Tensor:
     """h_t = pole * h_(t-1) + u_t and y_t = 2 Re sum(residue * h_t), as one convolution.
 
-    poles and residues are complex (filters, modes); the filters repeat over the channels.
+    u and the output are (batch, length, channels). poles and residues are complex
+    (filters, modes); the filters repeat over the channels.
     """
     powers = torch.linalg.vander(poles, N=u.shape[1] + 1)  # unlike exp(lag * log), exact at 0
     kernel = 2 * (residues[:, None] @ powers)[:, 0].real.T

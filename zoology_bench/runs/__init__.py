@@ -1,1 +1,1 @@
-"""From a command line to configs, from a config to objects, and from a run to its record."""
+"""Planning runs and carrying them out: here, in worker processes, or on Slurm."""

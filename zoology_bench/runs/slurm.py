@@ -1,4 +1,4 @@
-"""A sweep as one Slurm job array, through submitit. Within a job, Hydra's launcher takes over."""
+"""A sweep as one Slurm job array, through submitit. Within a job, it runs as it does locally."""
 
 import io
 import multiprocessing
@@ -22,12 +22,14 @@ import submitit
 import torch
 from submitit.core.utils import FailedJobError
 
+from zoology_bench.config.nested import targets
+from zoology_bench.config.schema import SlurmSettings
 from zoology_bench.errors import InputError, require
-from zoology_bench.runs.claims import Claim, ask_slurm, write_claim
-from zoology_bench.runs.fingerprint import own_files
-from zoology_bench.runs.launch import launch, record_death
-from zoology_bench.runs.plan import Run, by_tuning
-from zoology_bench.runs.schema import SlurmSettings
+from zoology_bench.records.fingerprint import reached_by
+from zoology_bench.runs.owners import Owner, ask_slurm, write_owner
+from zoology_bench.runs.plan import Planned, by_tuning
+from zoology_bench.runs.workers import record_death, run_all
+from zoology_bench.training.machine import tune_process
 
 WARNING_SECONDS = 90  # before its time limit, a job saves its runs and queues itself again
 CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
@@ -38,7 +40,7 @@ SITE_DEFAULTS = ("account", "partition", "qos", "reservation", "constraint")
 class Bundle:
     """The runs of one job."""
 
-    runs: Sequence[Run]
+    runs: Sequence[Planned]
     at_once: int
     needs_gpu: bool
 
@@ -51,9 +53,10 @@ class Bundle:
             sys.exit(f"No result for {', '.join(run.folder.path.name for run in failed)}.")
 
     def checkpoint(self) -> submitit.helpers.DelayedSubmission:
+        """What submitit queues again, after a time-out or a preemption."""
         return submitit.helpers.DelayedSubmission(self)
 
-    def _attempt(self, runs: Sequence[Run]) -> int:
+    def _attempt(self, runs: Sequence[Planned]) -> int:
         # This process stays idle, so that submitit's signal handlers never meet a run's.
         worker = multiprocessing.get_context("fork").Process(target=self._work, args=[runs])
         worker.start()
@@ -63,7 +66,8 @@ class Bundle:
             sys.exit("Stopped by a signal.")
         return worker.exitcode or 0
 
-    def _work(self, runs: Sequence[Run]) -> None:
+    def _work(self, runs: Sequence[Planned]) -> None:
+        tune_process()
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if self.needs_gpu and not torch.cuda.is_available():
@@ -72,15 +76,14 @@ class Bundle:
         sys.path += self.runs[0].config["config_dirs"]
         try:
             if todo := [run for run in runs if not run.folder.result.exists()]:
-                launch(self.runs, todo, [f"hydra.launcher.n_jobs={self.at_once}"])
+                list(run_all(self.runs, todo, self.at_once))
         except KeyboardInterrupt:
             os._exit(130)
-        for idle in multiprocessing.active_children():  # they would outlive the job
-            idle.kill()
         os._exit(0)
 
 
-def require_fit(runs: Sequence[Run], slurm: SlurmSettings) -> None:
+def require_fit(runs: Sequence[Planned], slurm: SlurmSettings) -> None:
+    """A run on several devices needs a job that has them all."""
     gpus = str(slurm.gpus).rpartition(":")[2]
     for asked in {str(run.config["trainer"].get("devices", 1)) for run in runs} - {"1"}:
         require(slurm.runs_at_once == 1, f"trainer.devices={asked} needs slurm.runs_at_once=1.")
@@ -97,7 +100,7 @@ def array_limit() -> int:
     return max(1, int(found[1])) if found else 1000
 
 
-def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, int, Path]:
+def submit(runs: Sequence[Planned], slurm: SlurmSettings, limit: int) -> tuple[str, int, Path]:
     """Returns the array's id, its number of jobs, and the folder of their logs."""
     sweep, token = runs[0].folder.path.parent, secrets.token_hex(3)
     home, name = (
@@ -139,7 +142,7 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         additional_parameters=_flags(slurm.sbatch),
     )
     for run in runs:  # by name for now, in case this process does not live to learn the ids
-        write_claim(run.folder, Claim(name))
+        write_owner(run.folder, Owner(name))
     try:
         # submitit prints the reason as well as raising it.
         with _own_environment(slurm), redirect_stderr(io.StringIO()):
@@ -148,9 +151,9 @@ def submit(runs: Sequence[Run], slurm: SlurmSettings, limit: int) -> tuple[str, 
         shutil.rmtree(home)
         raise InputError(f"Slurm refused the sweep:\n{error}") from error
     for bundle, job in zip(bundles, submitted, strict=True):
-        claim = Claim(name, job.job_id, str(job.paths.stdout))
+        owner = Owner(name, job.job_id, str(job.paths.stdout))
         for run in bundle.runs:
-            write_claim(run.folder, claim)
+            write_owner(run.folder, owner)
     return submitted[0].job_id.partition("_")[0], jobs, home
 
 
@@ -171,12 +174,13 @@ def _own_environment(slurm: SlurmSettings) -> Iterator[None]:
         yield
 
 
-def _freeze(runs: Sequence[Run], code: Path) -> Path:
+def _freeze(runs: Sequence[Planned], code: Path) -> Path:
     """Copies this package, and those of the user's files that the runs import."""
     package = Path(__file__).parents[1]
     shutil.copytree(package, code / package.name, ignore=shutil.ignore_patterns("__pycache__"))
-    distinct = {repr((run.config["model"], run.config["task"])): run.config for run in runs}
-    for module, path in {m: p for c in distinct.values() for m, p in own_files(c).items()}.items():
+    distinct = {repr((targets(run.config), run.config["task"])): run.config for run in runs}
+    files = {m: p for c in distinct.values() for m, p in reached_by(c).users_files.items()}
+    for module, path in files.items():
         depth = module.count(".") + 1 + (path.stem == "__init__")
         copy = code.joinpath(*path.parts[-depth:])
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -1,20 +1,24 @@
 """Where each run of a sweep stands, from its folder and from Slurm's queue."""
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from zoology_bench.errors import require
-from zoology_bench.runs.claims import Claimants, read_claims
-from zoology_bench.runs.record import DamagedRecord, RunFolder
+from zoology_bench.records.folder import RunFolder, walk
+from zoology_bench.records.record import DamagedRecord
+from zoology_bench.runs.owners import Owners, read_owners
 
 STATES = ("done", "running", "waiting", "failed", "lost")
 UNDER_WAY = ("running", "waiting")
 
 
 class Standing(NamedTuple):
+    """Where one run stands."""
+
     folder: RunFolder
     state: str
     note: str = ""
@@ -24,19 +28,16 @@ class Standing(NamedTuple):
 
 
 def run_folders(root: Path) -> list[RunFolder]:
-    require(root.is_dir(), f"{root} is not a folder.")
-    found = []
-    for path, children, files in os.walk(root):
-        if (folder := RunFolder(Path(path))).is_run(files):
-            found.append(folder)
-            children.clear()
+    """Every run at or under `root`."""
+    found = [folder for folder in walk(root) if folder.is_run()]
     require(bool(found), f"There are no runs in {root}.")
-    return sorted(found, key=lambda folder: folder.path)
+    return found
 
 
 def standings(folders: Iterable[RunFolder]) -> list[Standing]:
-    claimants = Claimants()
-    return [_standing(folder, claimants) for folder in folders]
+    """At one moment."""
+    owners = Owners()
+    return [_standing(folder, owners) for folder in folders]
 
 
 def seconds_left(runs: Sequence[Standing]) -> float | None:
@@ -55,14 +56,21 @@ def seconds_left(runs: Sequence[Standing]) -> float | None:
     return max(*left, sum(left) / len(running))
 
 
+def tally(runs: Sequence[Standing]) -> str:
+    """`3 done, 2 running; about 0:01:00 left`"""
+    counts, left = Counter(run.state for run in runs), seconds_left(runs)
+    text = ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
+    return text + ("" if left is None else f"; about {timedelta(seconds=round(left))} left")
+
+
 def _model(run: Standing) -> str:
     return run.folder.path.name.partition("-")[0]
 
 
-def _standing(folder: RunFolder, claimants: Claimants) -> Standing:
+def _standing(folder: RunFolder, owners: Owners) -> Standing:
     # The result is read last: a run that ends meanwhile must not look lost.
-    claims = [] if folder.result.exists() else read_claims(folder)
-    claimant, busy = next(filter(None, map(claimants.state, claims)), None), folder.busy()
+    noted = [] if folder.result.exists() else read_owners(folder)
+    doing, busy = next(filter(None, map(owners.state, noted)), None), folder.is_busy()
     try:
         record = folder.read_result()
     except DamagedRecord as damage:
@@ -70,18 +78,18 @@ def _standing(folder: RunFolder, claimants: Claimants) -> Standing:
     except FileNotFoundError:
         pass
     else:
-        if record["status"] == "failed":
-            return Standing(folder, "failed", str(record.get("error")))
-        return Standing(folder, "done", needs=record.get("wall_seconds"))
+        if record.status == "failed":
+            return Standing(folder, "failed", str(record.error))
+        return Standing(folder, "done", needs=record.wall_seconds)
     note, spent, needs = _pace(folder)
-    ending = "completing" in (claimant or "")
+    ending = "completing" in (doing or "")
     if busy:
         return Standing(folder, "running", note, spent, needs, ending)
-    if claimant:
-        return Standing(folder, "waiting", claimant, spent, needs, ending)
-    if claims and (last := claims[-1]).log:
+    if doing:
+        return Standing(folder, "waiting", doing, spent, needs, ending)
+    if noted and (last := noted[-1]).log:
         return Standing(folder, "lost", f"job {last.job} ended without a result; see {last.log}")
-    where = f" on {last.host}" if claims and last.host else ""
+    where = f" on {last.host}" if noted and last.host else ""
     return Standing(folder, "lost", f"its command{where} has stopped; given again, it goes on")
 
 

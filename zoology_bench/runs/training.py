@@ -1,33 +1,30 @@
 """A config's model in training: on its devices, and going on from a saved point if there is one."""
 
-import io
-import logging
-import pickle
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import lightning
-import torch
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.loggers import Logger, TensorBoardLogger
+from lightning.pytorch.loggers.logger import DummyLogger
 
 from zoology_bench.backbone import Backbone
-from zoology_bench.errors import one_line
+from zoology_bench.config.build import build_model, build_task
+from zoology_bench.config.catalog import make_importable
+from zoology_bench.config.nested import Config
+from zoology_bench.config.signatures import instantiated
 from zoology_bench.ops.backend import use_backend
-from zoology_bench.runs.build import build_model
-from zoology_bench.runs.catalog import make_importable
-from zoology_bench.runs.ranks import other_ranks
-from zoology_bench.runs.record import atomic
-from zoology_bench.runs.schema import Config
-from zoology_bench.runs.tasks import build_task
+from zoology_bench.records.folder import RunFolder
+from zoology_bench.runs.continuing import parent_of, starting_point
+from zoology_bench.runs.distributed import other_ranks
 from zoology_bench.tasks.base import Task
-from zoology_bench.training.fit import Fitted, Watch, fit
+from zoology_bench.training.curriculum import Curriculum
+from zoology_bench.training.fit import Control, Fitted, fit
 from zoology_bench.training.machine import accelerator
 from zoology_bench.training.recipe import Recipe
-from zoology_bench.training.resume import Progress
-from zoology_bench.training.trainer import make_trainer
-
-log = logging.getLogger(__name__)
+from zoology_bench.training.trainer import make_trainer, objects
+from zoology_bench.training.weights import load_weights
 
 
 @dataclass(frozen=True)
@@ -35,61 +32,51 @@ class Training:
     """A run's own training, or a trial of one learning rate."""
 
     config: Config
-    resume: Path
-    log: Path
+    folder: RunFolder
     gpu: int | None = None
-    pause_at: int | None = None
 
-    def run(
-        self, task: Task, model: Backbone, watch: Watch, progress: Progress | None
-    ) -> tuple[Fitted, str]:
+    @cached_property
+    def start(self) -> tuple[Task, Backbone]:
+        """The task, and the model as the seed or `init_from` starts it."""
+        lightning.seed_everything(self.config["seed"], verbose=False)
+        task = build_task(self.config["task"])
+        model = build_model(self.config["model"], task)
+        if parent := parent_of(self.config):
+            load_weights(model, parent.checkpoint)
+        return task, model
+
+    def at_rate(self, rate: float) -> "Training":
+        """The same, from the start, with that learning rate."""
+        return replace(self, config=self.config | {"train": self.config["train"] | {"lr": rate}})
+
+    def run(self, control: Control) -> tuple[Fitted, str]:
         """Also returns the name of the backend that did the work."""
-        trainer = self.config["trainer"]
-        trainer = trainer if self.gpu is None else {"devices": [self.gpu]} | trainer
-        size = make_trainer(trainer).world_size
-        with other_ranks(size, accelerator(trainer), self.log, partial(self._follow, trainer)):
-            return self._fit(task, model, trainer, watch, progress, 0)
+        trainer = self._trainer(control, rank=0)
+        follow = partial(replace(self)._follow, control.resume, control.pause_at)
+        device = accelerator(self.config["trainer"])
+        with other_ranks(trainer.world_size, device, self.folder.log, follow):
+            return self._fit(trainer, control)
 
-    def _follow(self, trainer: Config, rank: int) -> None:
+    def _follow(self, resume: Path | None, pause_at: int | None, rank: int) -> None:
         make_importable(self.config["config_dirs"])
-        self._fit(*fresh(self.config), trainer, Watch(), read_progress(self.resume), rank)
+        control = Control(resume=resume, pause_at=pause_at)
+        self._fit(self._trainer(control, rank), control)
 
-    def _fit(
-        self,
-        task: Task,
-        model: Backbone,
-        trainer: Config,
-        watch: Watch,
-        progress: Progress | None,
-        rank: int,
-    ) -> tuple[Fitted, str]:
-        recipe, seed = Recipe(**self.config["train"]), self.config["seed"]
+    def _fit(self, trainer: lightning.Trainer, control: Control) -> tuple[Fitted, str]:
+        task, model = self.start
+        curriculum = Curriculum(task, Recipe(**self.config["train"]), *starting_point(self.config))
         with use_backend(self.config["backend"]) as choice:
-            fitted = fit(model, task, recipe, seed, trainer, watch, progress, rank, self.pause_at)
-        return fitted, choice.describe()
+            return fit(model, curriculum, trainer, control), choice.describe()
 
-
-def fresh(config: Config) -> tuple[Task, Backbone]:
-    """The task, and the model as the seed starts it."""
-    lightning.seed_everything(config["seed"], verbose=False)
-    task = build_task(config["task"])
-    return task, build_model(config["model"], task)
-
-
-def read_progress(path: Path) -> Progress | None:
-    if not path.exists():
-        return None
-    saved = io.BytesIO(path.read_bytes())  # a disk that fails to read is not damage
-    try:
-        progress: Progress = torch.load(saved, "cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, ValueError, pickle.UnpicklingError) as error:
-        log.warning("Starting again, as %s is damaged: %s", path, one_line(error))
-        return None
-    log.info("Resuming after step %s.", progress["step"])
-    return progress
-
-
-def save(path: Path, state: Any) -> None:
-    torch.save(state, buffer := io.BytesIO())  # torch's own writer hides why a write failed
-    with atomic(path) as file:
-        file.write(buffer.getbuffer())
+    def _trainer(self, control: Control, rank: int) -> lightning.Trainer:
+        settings = dict(instantiated(self.config["trainer"]))
+        if self.gpu is not None:
+            settings.setdefault("devices", [self.gpu])
+        if control.pause_at:  # a trial's curve is not the run's, and neither are its weights
+            callbacks = objects(settings, "callbacks", lightning.Callback)
+            settings["callbacks"] = [c for c in callbacks if not isinstance(c, Checkpoint)]
+            settings |= {"logger": DummyLogger(), "enable_checkpointing": False}
+        elif self.config["logger"].get("tensorboard"):
+            board = TensorBoardLogger(self.folder.path, "tensorboard", "", default_hp_metric=False)
+            settings["logger"] = [*objects(settings, "logger", Logger), board]
+        return make_trainer(settings, Recipe(**self.config["train"]), self.folder.path, rank)

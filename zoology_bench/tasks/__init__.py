@@ -1,10 +1,11 @@
 """One file per task family. Tasks need no torch, and import Hugging Face's libraries when built."""
 
 from zoology_bench.tasks.bags import Bags
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Task
+from zoology_bench.tasks.base import Stage, Task
 from zoology_bench.tasks.circuits import Majority, Parity
 from zoology_bench.tasks.collision import FactCollision
 from zoology_bench.tasks.dataset import Dataset
+from zoology_bench.tasks.examples import IGNORE, Examples, Role
 from zoology_bench.tasks.facts import Facts, Memorization
 from zoology_bench.tasks.induction import Induction
 from zoology_bench.tasks.ladder import MQARLadder
@@ -19,7 +20,6 @@ from zoology_bench.tasks.mqar import (
     MultiHop,
     StackedMQAR,
 )
-from zoology_bench.tasks.stages import Stage
 from zoology_bench.tasks.text import Text
 
 __all__ = [

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoology_bench.errors import at_least
-from zoology_bench.tasks.base import IGNORE, Examples, Role
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role
 from zoology_bench.tasks.sampling import distinct
 
 LABELS = 2
 
 
 @dataclass(frozen=True)
-class Bags:
+class Bags(Task):
     """Half of the bags hold `witnesses` signal tokens. The signals are the same in every bag."""
 
     vocab_size: int = 256

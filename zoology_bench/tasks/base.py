@@ -1,95 +1,135 @@
-"""What a task is: a frozen dataclass that samples aligned inputs and targets.
-
-What else a task may offer is listed in docs/adding-a-task.md.
-"""
+"""The contract between a task and everything else. Shared code asks a task nothing but this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from typing import Any, Protocol
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-Tokens = NDArray[np.integer[Any]]
-
-IGNORE = -100  # where nothing is scored, and where a mark does not apply
-GROUPS = ("slices", "lures", "probes")
+from zoology_bench.errors import require
+from zoology_bench.tasks.examples import Examples, Role, Tokens
+from zoology_bench.tasks.streams import stream
 
 
-class Role(IntEnum):
-    PLAIN = 0
-    KEY = 1
-    VALUE = 2
-    QUERY = 3
-    MARKER = 4
-    PADDING = 5
+class Task:
+    """A task needs `vocab_size`, `seq_len` and `sample`. All else has a default."""
+
+    vocab_size: int
+    seq_len: int  # of the longest row
+
+    chance: float | None = None  # the recall of a random answer
+    guessing: float | None = None  # the best recall without looking anything up
+    ceiling: float | None = None  # the best possible recall
+    loss: str = "answers"  # the default of train.loss: answers or next_token
+    criterion: str = "recall"  # what runs are compared by: recall, loss or capacity
+    input_layer: str | None = None  # the import path of a module that replaces the embedding
+    head: str | None = None  # the import path of a module between the last layer and the logits
+    paths: Sequence[str] = ()  # the names of the settings that are files
+    fingerprint: str | None = None  # a hash of the files that it reads
+    load_setting: str | None = None  # the name of the setting that counts a row's pairs
+    fewest_held_out: int = 1  # rows that it takes to cover all that is tested
+    statistics: Mapping[str, int] = MappingProxyType({})  # further columns for the record
+    # How a pretrained model can read it: as `ids`, any of its tokens standing for the task's,
+    # or as `text`, through the task's setting `tokenizer`.
+    pretrained_reads: ClassVar[Literal["ids", "text"] | None] = None
+
+    def sample(self, n: int, rng: np.random.Generator) -> Examples:
+        """`n` training rows, which depend on `rng` alone."""
+        raise NotImplementedError("a task needs a method `sample`")
+
+    def sample_held_out(self, n: int, rng: np.random.Generator) -> Examples:
+        """`n` rows for validation or test."""
+        return self.sample(n, rng)
+
+    def stages(self) -> list["Stage"]:
+        """Easier forms of the task for the curriculum, easiest first."""
+        return []
+
+    def rung(self, load: int) -> "Task | None":
+        """On a ladder: the task at that load alone, to test it further where recall is in doubt."""
+        return None
+
+    def spell(self, token: int) -> str:
+        """How `show` and `inspect` write a token."""
+        return str(token)
+
+    def marks(self, examples: Examples) -> tuple[Tokens | None, Mapping[Role, str]]:
+        """The role that `show` puts under each token, and what each role means."""
+        return examples.roles, {role: role.name.lower() for role in Role}
+
+    def draw(self, split: str, n: int, rng: np.random.Generator | None = None) -> Examples:
+        """The rows of `train`, `valid` or `test`. Without `rng`, always the same ones."""
+        sample = self.sample if split == "train" else self.sample_held_out
+        return sample(n, rng or stream(split))
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Arrays of shape (n, seq_len). targets[i, t] is the right output on reading inputs[i, t].
+class StoredTask(Task):
+    """A task whose rows come from files, and so are limited in number."""
 
-    slices   facts about each answer, such as the distance to its key; recall is given per value
-    labels   names for a slice's values 0, 1, ...; these parts are also followed during training
-    roles    each token's Role, for `show` and for classing wrong answers
-    lures    by kind, the wrong answer that is most to be expected, such as a stale value
-    probes   other targets, scored apart and never trained on
-    facts    the number of the stored fact that an answer teaches or needs
-    weights  (n,): how much each answer of a row counts in the scores
+    sizes: Mapping[str, int] = MappingProxyType({})  # rows by split, if they are used as they are
+    companions: Sequence[Path] = ()  # files that an export of the rows needs, such as a tokenizer
+
+    def split(self, name: str, n: int | None = None) -> Examples:
+        """All the split's rows or, if there are more than `n`, always the same `n`."""
+        raise NotImplementedError
+
+    def after_training(self, **changes: Any) -> "StoredTask":
+        """The task with other settings, for a model that has learned this one."""
+        raise NotImplementedError
+
+    def as_test(self, n: int) -> Examples:
+        """The test rows for a model that was trained on other files."""
+        return self.split("test", n)
+
+    def draw(self, split: str, n: int, rng: np.random.Generator | None = None) -> Examples:
+        """At most `n` rows; but a test split of a known size is used whole."""
+        return self.split(split, None if split == "test" and self.sizes else n)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """An easier form of a task. Its rows use the real task's token ids, and are no longer.
+
+    tokens   the ids that its rows use, if not all: the loss is then a softmax over these alone
+    revise   the tasks whose rows are mixed in; by default, those of the three stages below
+    scored   true if the real task tests such rows, so that training may end here
     """
 
-    inputs: Tokens
-    targets: Tokens
-    slices: dict[str, Tokens] = field(default_factory=dict)
-    labels: dict[str, Sequence[str]] = field(default_factory=dict)
-    roles: Tokens | None = None
-    lures: dict[str, Tokens] = field(default_factory=dict)
-    probes: dict[str, Tokens] = field(default_factory=dict)
-    facts: Tokens | None = None
-    weights: NDArray[np.floating] | None = None
-
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """Every array, under a flat name such as `slices.distance`."""
-        plain = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return plain | {f"{g}.{name}": x for g in GROUPS for name, x in getattr(self, g).items()}
-
-    @staticmethod
-    def from_arrays(arrays: Mapping[str, Any], labels: Mapping[str, Sequence[str]]) -> "Examples":
-        fields: dict[str, Any] = {group: {} for group in GROUPS}
-        for name, array in arrays.items():
-            group, _, member = name.partition(".")
-            (fields[group] if member else fields)[member or name] = array
-        return Examples(**fields, labels=dict(labels))
-
-    def rows(self, index: slice | Tokens) -> "Examples":
-        return self.from_arrays({name: x[index] for name, x in self.arrays().items()}, self.labels)
-
-    def with_next_tokens(self) -> "Examples":
-        """Every position's target is the next token, unless it has an answer or meets padding."""
-        following = np.full_like(self.targets, IGNORE)
-        following[:, :-1] = self.inputs[:, 1:]
-        if self.roles is not None:
-            padding = self.roles == Role.PADDING
-            following[:, :-1][padding[:, 1:] | padding[:, :-1]] = IGNORE
-        return replace(self, targets=np.where(self.targets == IGNORE, following, self.targets))
+    name: str
+    task: Task
+    tokens: Tokens | None = None
+    revise: Sequence[Task] | None = None
+    scored: bool = False
 
 
-def padding(name: str, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """What the array called `name` holds beyond the end of a row."""
-    return np.full(shape, {"inputs": 0, "roles": Role.PADDING}.get(name, IGNORE), dtype)
+REQUIRED = ("vocab_size", "seq_len", "sample")
+OPTIONAL_VALUES = ("chance", "guessing", "ceiling", "loss", "criterion", "input_layer", "head")
+OPTIONAL_METHODS = ("sample_held_out", "stages", "rung", "spell")
 
 
-class Task(Protocol):
-    @property
-    def vocab_size(self) -> int: ...
+class PlainTask(Task):
+    """A user's task that does not inherit from `Task`. Its other names mean nothing to us."""
 
-    @property
-    def seq_len(self) -> int: ...
+    def __init__(self, own: Any) -> None:
+        self.own = own
+        self.load_setting = "num_pairs" if hasattr(own, "num_pairs") else None
+        for name in (*REQUIRED, *OPTIONAL_VALUES, "fingerprint", "load_setting"):
+            if (value := getattr(own, name, None)) is not None:
+                setattr(self, name, value)
+        for name in OPTIONAL_METHODS:
+            if callable(method := getattr(own, name, None)):  # or it is a setting of that name
+                setattr(self, name, method)
 
-    def sample(self, n: int, rng: np.random.Generator) -> Examples: ...
+
+def as_task(own: Any) -> Task:
+    """Any object with the required members, as a `Task`."""
+    for name in REQUIRED:
+        require(hasattr(own, name), f"{type(own).__name__} has no `{name}`.")
+    return own if isinstance(own, Task) else PlainTask(own)
 
 
-def sample_held_out(task: Task, n: int, rng: np.random.Generator) -> Examples:
-    """Rows for validation and test: the task's own kind, if it has one."""
-    return getattr(task, "sample_held_out", task.sample)(n, rng)
+def as_written(task: Task) -> Any:
+    """The object that the task's own class made: the inverse of `as_task`."""
+    return task.own if isinstance(task, PlainTask) else task

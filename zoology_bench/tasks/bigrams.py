@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from zoology_bench.tasks.base import IGNORE, Examples, Tokens
+from zoology_bench.tasks.examples import IGNORE, Examples, Tokens
 
 HITS, PARTS = "by_bigram", ("rest", "hits")  # a slice, and its values
 SEEN = "bigram_count"  # a slice of all repeated bigrams, by how often training has them

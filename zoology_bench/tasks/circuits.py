@@ -10,12 +10,13 @@ from statistics import fmean
 import numpy as np
 
 from zoology_bench.errors import at_least
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import occurrences, one_of, pick
 
 
 @dataclass(frozen=True)
-class Circuit:
+class Circuit(Task):
     vocab_size: int = 3
     seq_len: int = 32
     cumulative: bool = False

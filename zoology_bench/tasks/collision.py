@@ -13,16 +13,17 @@ from functools import cached_property
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.base import Stage, Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import avoiding, distinct, interleave, pick, place
-from zoology_bench.tasks.stages import Stage, doublings
+from zoology_bench.tasks.stages import doublings
 
 CONDITIONS = ("agrees", "contradicts", "silent")
 AGREES, CONTRADICTS, SILENT = range(3)
 
 
 @dataclass(frozen=True)
-class FactCollision:
+class FactCollision(Task):
     """Tokens 0 and 1 are the relations, [2, V/2) the subjects and [V/2, V) the objects.
 
     `contradicts`, `silent` and `rare` are shares of the training queries: the less a stored fact

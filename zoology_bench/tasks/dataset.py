@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from zoology_bench.errors import require
-from zoology_bench.tasks.base import IGNORE, Examples, Role, padding
-from zoology_bench.tasks.sources import SPLITS
-from zoology_bench.tasks.storage import Column, Source, open_source
-
-# What an export passes on.
-INHERITED = ("loss", "criterion", "input_layer", "head", "chance", "guessing", "ceiling")
+from zoology_bench.tasks.base import OPTIONAL_VALUES, StoredTask
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, padding
+from zoology_bench.tasks.io.sources import SPLITS
+from zoology_bench.tasks.io.storage import Column, Source, open_source
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(StoredTask):
     """`path` is a folder, a Parquet or JSON Lines file, or a name on the Hugging Face Hub.
 
     aligned=True     targets[t] is the right output on reading inputs[t]
@@ -27,7 +25,7 @@ class Dataset:
     inputs: str = "input_ids"
     targets: str = "targets"
     aligned: bool | None = None
-    vocab_size: int | None = None
+    vocab_size: int | None = None  # type: ignore[assignment]  # counted, unless given
     holdout: float = 0.1
     subset: str | None = None
     valid_split: str | None = None
@@ -36,11 +34,13 @@ class Dataset:
 
     def __post_init__(self) -> None:
         require(0 < self.holdout < 0.5, f"holdout={self.holdout} must be above 0 and below 0.5.")
+        card = self._source.card  # an export passes on what its task had said of itself
+        vars(self).update({k: card[k] for k in OPTIONAL_VALUES if card.get(k) is not None})
         ids = [split[name] for split in self._source.splits.values() for name in self._named]
         if self.vocab_size is None:
-            size = self._source.card.get("vocab_size") or 1 + max(int(c.values.max()) for c in ids)
+            size = card.get("vocab_size") or 1 + max(int(c.values.max()) for c in ids)
             object.__setattr__(self, "vocab_size", size)
-        stated = self._source.card.get("vocab_size", self.vocab_size)
+        stated = card.get("vocab_size", self.vocab_size)
         require(
             stated == self.vocab_size,
             f"{self.path} has vocab_size={stated}, not {self.vocab_size}.",
@@ -52,11 +52,6 @@ class Dataset:
             require(
                 scored[rows].any(), f"Column '{self.targets}' scores nothing in the {name} rows."
             )
-
-    def __getattr__(self, name: str) -> Any:
-        if name in INHERITED and self._source.card.get(name) is not None:
-            return self._source.card[name]
-        raise AttributeError(name)
 
     @property
     def _named(self) -> tuple[str, str]:
@@ -83,14 +78,16 @@ class Dataset:
         return {name: len(rows) for name, (_, rows) in self._rows.items()}
 
     def split(self, name: str, n: int | None = None) -> Examples:
-        """All its rows in their order or, if there are more than `n`, always the same `n`."""
         split, rows = self._rows[name]
         if n is not None and n < len(rows):
             rows = np.sort(np.random.default_rng(0).choice(rows, n, replace=False))
         return self._examples(split, rows)
 
-    def as_test(self) -> Examples:
-        """For a model that was trained on other data: the test split or, without one, all rows."""
+    def after_training(self, **changes: Any) -> "Dataset":
+        return replace(self, **changes)
+
+    def as_test(self, n: int) -> Examples:
+        """The whole test split or, without one, all rows."""
         name = "test" if "test" in self._source.splits else "train"
         return self._examples(name, np.arange(len(self._source.splits[name][self.inputs].lengths)))
 
@@ -102,7 +99,7 @@ class Dataset:
         size = self.vocab_size or 0
         inputs.refuse_rows(inputs.lengths != targets.lengths, f"is not as long as '{self.targets}'")
         outside = f"outside the vocabulary of {size}"
-        top = np.inf if hasattr(self, "input_layer") else size
+        top = np.inf if self.input_layer else size
         inputs.refuse((inputs.values < 0) | (inputs.values >= top), outside)
         scored = targets.values != IGNORE
         wrong = scored & ((targets.values < 0) | (targets.values >= size))

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import interleave, zipf
 
 MAX_FACTS = 2**24
 
 
 @dataclass(frozen=True)
-class Facts:
+class Facts(Task):
     """Fact r is asked with weight r^-exponent. Keys come from [0, V/2), values from [V/2, V).
 
     A key is several tokens, so that the embedding table cannot hold its value.
@@ -87,7 +88,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Memorization:
+class Memorization(Task):
     """MAD's one-to-one map from keys to values (arXiv 2403.17844). V - 1 asks for the value.
 
     inputs    3 | 0 | 3 |

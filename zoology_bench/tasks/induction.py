@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoology_bench.errors import InputError, at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import commonest, occurrences, weighted_distinct, zipf
 
 ROW_EXPONENT = 1.5  # a row's entropy is then near that of English letters, about 2.4 nats
@@ -24,7 +25,7 @@ MAX_VOCABULARY = 4096  # the table is square
 
 
 @dataclass(frozen=True)
-class Induction:
+class Induction(Task):
     """The table comes from `table_seed`, or from the commonest characters of the file `text`."""
 
     vocab_size: int = 65

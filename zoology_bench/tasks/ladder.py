@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Tokens
+from zoology_bench.tasks.base import Stage, Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Tokens
 from zoology_bench.tasks.mixture import gather
 from zoology_bench.tasks.mqar import MQAR
-from zoology_bench.tasks.stages import Stage, loads
+from zoology_bench.tasks.stages import loads
 
 LOAD = "load"  # the slice that gives each answer's number of pairs
 TOKENS_PER_PAIR = 4
@@ -20,7 +21,7 @@ EVERY_LOAD_TO, LOADS_PER_DOUBLING = 64, 8
 
 
 @dataclass(frozen=True)
-class MQARLadder:
+class MQARLadder(Task):
     """A row is an MQAR row with 1 to `max_pairs` pairs, every key asked once, and then padding.
 
     inputs    2 8 2 0                       a load of 1
@@ -65,6 +66,9 @@ class MQARLadder:
             MQAR(self.vocab_size, TOKENS_PER_PAIR * load, load, self.filler)
             for load in range(1, self.max_pairs + 1)
         ]
+
+    def rung(self, load: int) -> MQAR:
+        return self.rungs[load - 1]
 
     def stages(self) -> list[Stage]:
         """Every lower load is revised, as each is scored."""

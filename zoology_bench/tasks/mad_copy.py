@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoology_bench.errors import at_least
-from zoology_bench.tasks.base import IGNORE, Examples, Role
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role
 from zoology_bench.tasks.sampling import distinct
 
 
 @dataclass(frozen=True)
-class SelectiveCopy:
+class SelectiveCopy(Task):
     """Tokens scattered among blanks (V - 2) are due in order after the marker (V - 1).
 
     inputs    _ 3 _ _ 0 3 _ | _ _ _
@@ -49,7 +50,7 @@ class SelectiveCopy:
 
 
 @dataclass(frozen=True)
-class Compression:
+class Compression(Task):
     """The head sees only the hidden state at the marker (V - 1), and must give back the row.
 
     inputs    3 0 7 7 |
@@ -58,7 +59,7 @@ class Compression:
 
     vocab_size: int = 16
     seq_len: int = 32
-    head: str = "zoology_bench.ends.Decompressor"
+    head: str = "zoology_bench.task_layers.Decompressor"
     ceiling = 1.0
 
     def __post_init__(self) -> None:

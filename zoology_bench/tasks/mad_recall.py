@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.base import Stage, Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.mqar import MQAR
 from zoology_bench.tasks.sampling import commonest, distinct, interleave, occurrences, one_of, pick
 from zoology_bench.tasks.stages import (
     FIRST_LOAD,
-    Stage,
     doublings,
     keys_and_values,
     vocabularies,
@@ -22,7 +22,7 @@ FIRST_LENGTH = 16
 
 
 @dataclass(frozen=True)
-class InContextRecall:
+class InContextRecall(Task):
     """Keys are drawn with replacement and keep their first value. The last pair is a repeat.
 
     inputs    2 9 5 8 2 9 14 15 5 8      14 and 15 are noise, which takes the top tokens
@@ -82,7 +82,7 @@ class InContextRecall:
 
 
 @dataclass(frozen=True)
-class FuzzyRecall:
+class FuzzyRecall(Task):
     """Keys and values are tuples of different tokens. Held-out keys have the full length.
 
     inputs    15 1 3 9 2 8 11 3 1 12 2 8 11      15 pads; (1, 3) and (3, 1) are different keys

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from zoology_bench.errors import require
-from zoology_bench.tasks.base import IGNORE, Examples, Task, padding, sample_held_out
-from zoology_bench.tasks.stages import Stage
+from zoology_bench.tasks.base import Stage, StoredTask, Task, as_task
+from zoology_bench.tasks.examples import IGNORE, Examples, padding
 
-SHARED = ("vocab_size", "loss", "input_layer", "head", "spell")
+SHARED = ("vocab_size", "loss", "input_layer", "head")
 AVERAGED = ("chance", "guessing", "ceiling")
 
 
 @dataclass(frozen=True)
-class Mixture:
+class Mixture(Task):
     """Each entry of `train` and `test` holds settings for `base`; in `train`, also a `weight`.
 
     Rows are padded at the end. Every test setting counts the same, however many answers it has,
@@ -32,28 +32,31 @@ class Mixture:
         require(bool(self.train and self.test), "train and test each need at least one setting.")
         require(min(self._weights) > 0, "Every weight must be above 0.")
         require(len({*map(_name, self.test)}) == len(self.test), "A test setting is listed twice.")
-        stored = any(hasattr(task, "split") for task in self._train + self._test)
-        require(not stored, "A mixture draws from generators. Join stored rows into one dataset.")
+        tasks = self._train + self._test
+        require(
+            not any(isinstance(task, StoredTask) for task in tasks),
+            "A mixture draws from generators. Join stored rows into one dataset.",
+        )
         # A head reads the row's last position, which must not be padding.
-        for name in [*SHARED[:-1], *["seq_len"] * hasattr(self, "head")]:
-            values = {getattr(task, name, None) for task in self._train + self._test}
+        for name in (*SHARED, "seq_len") if tasks[0].head else SHARED:
+            values = {getattr(task, name) for task in tasks}
             require(len(values) == 1, f"All settings must have the same {name}.")
+        vars(self).update({name: getattr(tasks[0], name) for name in (*SHARED, "spell")})
+        for name in AVERAGED:
+            levels = [getattr(task, name) for task in self._test]
+            vars(self)[name] = None if None in levels else fmean(levels)
 
-    def __getattr__(self, name: str) -> Any:
-        """What the settings have in common, and the mean of their levels."""
-        if name in SHARED:
-            return getattr(self._train[0], name)
-        if name in AVERAGED:
-            return fmean(getattr(task, name) for task in self._test)
-        raise AttributeError(name)
+    @property
+    def fewest_held_out(self) -> int:
+        return len(self.test)
 
     @cached_property
     def _train(self) -> list[Task]:
-        return [self.base(**{k: v for k, v in s.items() if k != "weight"}) for s in self.train]
+        return [as_task(self.base(**_unweighted(settings))) for settings in self.train]
 
     @cached_property
     def _test(self) -> list[Task]:
-        return [self.base(**settings) for settings in self.test]
+        return [as_task(self.base(**settings)) for settings in self.test]
 
     @property
     def _weights(self) -> list[float]:
@@ -65,15 +68,15 @@ class Mixture:
 
     @property
     def fingerprint(self) -> str | None:
-        parts = [getattr(task, "fingerprint", None) for task in self._train + self._test]
+        parts = [task.fingerprint for task in self._train + self._test]
         return " ".join(filter(None, parts)) or None
 
     def stages(self) -> list[Stage]:
         """The way up to the shortest training setting, and then each setting by its length."""
-        names = (_name({k: v for k, v in s.items() if k != "weight"}) for s in self.train)
+        names = (_name(_unweighted(settings)) for settings in self.train)
         settings = sorted(map(Stage, names, self._train), key=lambda stage: stage.task.seq_len)
-        shortest = settings[0].task
-        return [*shortest.stages(), *settings] if hasattr(shortest, "stages") else []
+        way_up = settings[0].task.stages()
+        return [*way_up, *settings] if way_up else []
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         setting = rng.choice(len(self.train), n, p=np.divide(self._weights, sum(self._weights)))
@@ -82,7 +85,7 @@ class Mixture:
     def sample_held_out(self, n: int, rng: np.random.Generator) -> Examples:
         require(n >= len(self.test), f"{n} examples cannot cover {len(self.test)} test settings.")
         setting = np.arange(n) % len(self.test)
-        examples = gather(self._test, setting, lambda task, n: sample_held_out(task, n, rng))
+        examples = gather(self._test, setting, lambda task, n: task.sample_held_out(n, rng))
         answers = np.bincount(setting, (examples.targets != IGNORE).sum(1))
         return replace(
             examples,
@@ -91,6 +94,10 @@ class Mixture:
             labels=examples.labels | {"setting": [*map(_name, self.test)]},
             weights=n / answers.clip(min=1)[setting],
         )
+
+
+def _unweighted(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key != "weight"}
 
 
 def _name(settings: dict[str, Any]) -> str:

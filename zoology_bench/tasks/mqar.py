@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Role, Tokens
+from zoology_bench.tasks.examples import IGNORE, Role, Tokens
 from zoology_bench.tasks.recall import Quiz, Recall
 from zoology_bench.tasks.sampling import distinct, interleave, pick
 
@@ -143,8 +143,9 @@ class StackedMQAR(Recall):
     """
 
     seq_len: int = 32
-    input_layer: str = "zoology_bench.ends.PairEmbedding"
+    input_layer: str = "zoology_bench.task_layers.PairEmbedding"
     binding = (Role.VALUE,)
+    pretrained_reads = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from zoology_bench.errors import at_least, require
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.base import Stage, Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.sampling import avoiding, place, weighted_distinct
 from zoology_bench.tasks.stages import (
     FIRST_LOAD,
-    Stage,
     doublings,
     keys_and_values,
     loads,
@@ -35,7 +35,7 @@ class Quiz:
 
 
 @dataclass(frozen=True)
-class Recall:
+class Recall(Task):
     """Query slot g is drawn with weight (g + 1)^(power - 1), counted from the near or far end."""
 
     vocab_size: int = 8192
@@ -49,6 +49,8 @@ class Recall:
     binding: ClassVar[tuple[Role, ...]] = (Role.KEY, Role.VALUE)  # a query's slot is as wide
     kinds: ClassVar[tuple[str, ...]] = ()
     ceiling = 1.0
+    load_setting = "num_pairs"
+    pretrained_reads: ClassVar[Literal["ids"] | None] = "ids"
 
     @property
     def bindings(self) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zoology_bench.tasks.base import IGNORE, Tokens
+from zoology_bench.tasks.examples import IGNORE, Tokens
 
 
 def distinct(rng: np.random.Generator, n: int, k: int, low: int, high: int) -> Tokens:

@@ -1,11 +1,11 @@
 """The stages that a task offers to the curriculum, and the pieces that ours are built from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoology_bench.tasks.base import IGNORE, Examples, Task, Tokens
+from zoology_bench.tasks.base import Stage, Task
+from zoology_bench.tasks.examples import IGNORE, Examples, Tokens
 
 # Two pairs can be told apart by position alone, which teaches nothing about three.
 FIRST_LOAD = 3
@@ -13,23 +13,7 @@ VOCABULARIES = (12, 32, 64, 128, 512, 2048, 8192, 32768)
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
-    """An easier form of a task. Its rows use the real task's token ids, and are no longer.
-
-    tokens   the ids that its rows use, if not all: the loss is then a softmax over these alone
-    revise   the tasks whose rows are mixed in; by default, those of the three stages below
-    scored   true if the real task tests such rows, so that training may end here
-    """
-
-    name: str
-    task: Task
-    tokens: Tokens | None = None
-    revise: Sequence[Task] | None = None
-    scored: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Renumbered:
+class Renumbered(Task):
     """A task with a small vocabulary, whose token i is written as `tokens[i]` of a large one."""
 
     small: Task
@@ -42,7 +26,7 @@ class Renumbered:
 
     @property
     def guessing(self) -> float | None:
-        return getattr(self.small, "guessing", None)
+        return self.small.guessing
 
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         rows = self.small.sample(n, rng)

@@ -3,23 +3,26 @@
 import re
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from zoology_bench.errors import InputError, at_least, require
-from zoology_bench.tasks import bigrams, tokenizing
-from zoology_bench.tasks.base import Examples, Tokens
-from zoology_bench.tasks.corpus import Corpus, open_corpus
-from zoology_bench.tasks.documents import Documents
+from zoology_bench.tasks import bigrams
+from zoology_bench.tasks.base import StoredTask
+from zoology_bench.tasks.examples import Examples, Role, Tokens
+from zoology_bench.tasks.io import tokenizing
+from zoology_bench.tasks.io.corpus import Corpus, open_corpus
+from zoology_bench.tasks.io.documents import Documents
 
 VOCAB_SIZE = 8192
 PROBES, PROBE_TOKENS, MOST_FOUND = 20, 64, 0.2  # boilerplate recurs in any two texts
 
 
 @dataclass(frozen=True)
-class Text(Documents):
+class Text(Documents, StoredTask):
     """A row is a window on its split's documents, which stand end to end.
 
     inputs    Dr  Ok  afor  said  that  Ok    afor
@@ -27,13 +30,14 @@ class Text(Documents):
     """
 
     seq_len: int = 256
-    vocab_size: int | None = None
+    vocab_size: int | None = None  # type: ignore[assignment]  # the tokenizer's, unless given
     tokenizer: str | None = None
     holdout: float = 0.05
     rare: int | None = None
     paths = ("path", "tokenizer")
     loss = "next_token"
     criterion = "loss"
+    pretrained_reads = "text"
 
     def __post_init__(self) -> None:
         require(0 < self.holdout < 0.5, f"holdout={self.holdout} must be above 0 and below 0.5.")
@@ -85,6 +89,10 @@ class Text(Documents):
             "hit_cutoff": self.cutoff,
         }
 
+    @property
+    def companions(self) -> list[Path]:
+        return [self.corpus.tokenizer_file]
+
     def sample(self, n: int, rng: np.random.Generator) -> Examples:
         starts = len(self.corpus.tokens["train"]) - self.seq_len
         return self._windows("train", rng.integers(starts, size=n))
@@ -99,6 +107,10 @@ class Text(Documents):
     def spell(self, token: int) -> str:
         text = self.corpus.tokenizer.decode([token], skip_special_tokens=False)
         return repr(text)[1:-1].replace(" ", "␣")
+
+    def marks(self, examples: Examples) -> tuple[Tokens, dict[Role, str]]:
+        roles = np.where(examples.slices[bigrams.HITS] == 1, Role.QUERY, Role.PLAIN)
+        return roles, {Role.QUERY: "its target is a hit"}
 
     def after_training(self, **changes: Any) -> "Text":
         """Other settings for a model that learned this text: it keeps its tokens and its counts."""

@@ -1,19 +1,18 @@
 """Examples to tensors. Held-out data depends on the task alone, a batch on the seed and step."""
 
 from collections.abc import Iterator
-from itertools import count, islice
-from typing import Any, NamedTuple
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoology_bench.tasks.base import IGNORE, Examples, Task, sample_held_out
+from zoology_bench.tasks.base import StoredTask, Task
+from zoology_bench.tasks.examples import IGNORE, Examples
+from zoology_bench.tasks.streams import stream
 from zoology_bench.training.recipe import Recipe
 
-# Each use of randomness has a stream of its own, so no seed can replay the test set.
-USES = ("train", "valid", "test", "fresh", "shuffle", "rank", "stage", "revise")
-STREAMS = {use: number for number, use in enumerate(USES, 1)}
 BLOCK_TOKENS = 2**17  # fresh batches are drawn this many tokens at a time
 STAGE_BLOCK = 16  # batches; a stage may be over after a few
 
@@ -29,19 +28,8 @@ class Batch(NamedTuple):
         return Batch(*(part[index] for part in self))
 
 
-def draw(task: Task, split: str, n: int, rng: np.random.Generator | None = None) -> Examples:
-    """Stored splits give at most `n` rows. A task that states their sizes is tested on all."""
-    if stored := getattr(task, "split", None):
-        return stored(split, None if split == "test" and hasattr(task, "sizes") else n)
-    rng = rng or stream(split)
-    return task.sample(n, rng) if split == "train" else sample_held_out(task, n, rng)
-
-
-def stream(name: str, *place: int) -> np.random.Generator:
-    return np.random.default_rng([STREAMS[name], *place])
-
-
 def pack(examples: Examples) -> Batch:
+    """The examples as one batch."""
     unscored = examples.targets == IGNORE
     picks = max(1, (~unscored).sum(1).max())
     at = np.argsort(unscored, axis=1, kind="stable")[:, :picks]
@@ -50,36 +38,47 @@ def pack(examples: Examples) -> Batch:
 
 
 def trained_on(task: Task, recipe: Recipe) -> str:
-    return recipe.loss or getattr(task, "loss", "answers")
+    """`answers` or `next_token`."""
+    return recipe.loss or task.loss
 
 
 def fixed_rows(task: Task, recipe: Recipe) -> int | None:
     """The size of the training set, unless every batch is fresh."""
-    sizes = getattr(task, "sizes", {}).get("train"), recipe.examples
-    return min(filter(None, sizes), default=None)
+    stored = task.sizes.get("train") if isinstance(task, StoredTask) else None
+    return min(filter(None, [stored, recipe.examples]), default=None)
 
 
 class TrainingData:
-    """An endless series of blocks: fresh ones, or a fixed set in a new order each time."""
+    """An endless series of blocks of rows: fresh ones, or a fixed set in a new order each time.
 
-    def __init__(self, task: Task, recipe: Recipe, seed: int) -> None:
-        self.task, self.seed = task, seed
-        self.size = recipe.batch_rows(task.sample(1, stream("train")).inputs.shape[1])
+    An easier form of the task has its number in the curriculum as `stage`.
+    """
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int, stage: int | None = None) -> None:
+        self.task, self.seed, self.stage = task, seed, stage
         self.next_token = trained_on(task, recipe) == "next_token"
-        fixed = fixed_rows(task, recipe)
-        self.fixed = draw(task, "train", fixed) if fixed else None
-        fresh = self.size * max(1, BLOCK_TOKENS // (self.size * task.seq_len))
-        self.rows = len(self.fixed.inputs) if self.fixed else fresh
+        self.fixed: Examples | None = None
+        if stage is not None:
+            self.size = recipe.batch_rows(task.seq_len)
+            self.rows = STAGE_BLOCK * self.size
+        else:
+            self.size = recipe.batch_rows(task.sample(1, stream("train")).inputs.shape[1])
+            self.rows = self.size * max(1, BLOCK_TOKENS // (self.size * task.seq_len))
+            if fixed := fixed_rows(task, recipe):
+                self.fixed = task.draw("train", fixed)
+                self.rows = len(self.fixed.inputs)
         self.offsets = range(0, self.rows, self.size)
 
-    def batches(self, start: int = 0) -> Iterator[Batch]:
+    def batches(self, start: int = 0) -> Iterator[tuple[Batch, Tensor]]:
+        """From number `start` on: each batch, and which of its targets are answers."""
         first, skip = divmod(start, len(self.offsets))
-        fixed = self.fixed and self._pack(self.fixed)
+        fixed = self._pack(self.fixed) if self.fixed else None
         for examples, order in map(self._block, count(first)):
-            data = fixed or self._pack(examples)
-            for offset in islice(self.offsets, skip, None):
+            data, answers = fixed or self._pack(examples)
+            for offset in self.offsets[skip:]:
                 window = slice(offset, offset + self.size)
-                yield data.rows(window if order is None else torch.from_numpy(order[window]))
+                rows = window if order is None else torch.from_numpy(order[window])
+                yield data.rows(rows), answers[rows]
             skip = 0
 
     def seen(self, batches: int) -> Iterator[Examples]:
@@ -89,36 +88,13 @@ class TrainingData:
             examples, order = self._block(block)
             yield examples.rows(slice(left - start) if order is None else order[:left])
 
-    def _block(self, block: int) -> tuple[Examples, Any]:
+    def _block(self, block: int) -> tuple[Examples, np.ndarray | None]:
         if self.fixed:
             return self.fixed, stream("shuffle", block, self.seed).permutation(self.rows)
-        return self.task.sample(self.rows, stream("fresh", block, self.seed)), None
+        if self.stage is None:
+            return self.task.sample(self.rows, stream("fresh", block, self.seed)), None
+        return self.task.sample(self.rows, stream("stage", block, self.stage, self.seed)), None
 
-    def _pack(self, examples: Examples) -> Batch:
-        return pack(examples.with_next_tokens() if self.next_token else examples)
-
-
-class StageData:
-    """Fresh batches from one stage of a curriculum, each with which of its targets are answers."""
-
-    def __init__(self, task: Task, recipe: Recipe, key: tuple[int, int], next_token: bool) -> None:
-        self.task, self.key, self.next_token = task, key, next_token
-        self.size = recipe.batch_rows(task.seq_len)
-
-    def batches(self, start: int = 0) -> Iterator[tuple[Batch, Tensor]]:
-        first, skip = divmod(start, STAGE_BLOCK)
-        for examples in map(self._block, count(first)):
-            data = pack(examples.with_next_tokens() if self.next_token else examples)
-            answers = torch.from_numpy(examples.targets != IGNORE).gather(1, data.at)
-            for offset in range(skip * self.size, len(answers), self.size):
-                window = slice(offset, offset + self.size)
-                yield data.rows(window), answers[window]
-            skip = 0
-
-    def seen(self, batches: int) -> Iterator[Examples]:
-        """The rows of the first so many batches."""
-        for block, start in enumerate(range(0, batches, STAGE_BLOCK)):
-            yield self._block(block).rows(slice((batches - start) * self.size))
-
-    def _block(self, block: int) -> Examples:
-        return self.task.sample(STAGE_BLOCK * self.size, stream("stage", block, *self.key))
+    def _pack(self, examples: Examples) -> tuple[Batch, Tensor]:
+        data = pack(examples.with_next_tokens() if self.next_token else examples)
+        return data, torch.from_numpy(examples.targets != IGNORE).gather(1, data.at)

@@ -7,6 +7,8 @@ HELD = 0.9
 
 
 class Capacity(NamedTuple):
+    """How many pairs a model holds."""
+
     pairs: float
     at_least: bool  # recall never fell, so the model holds the largest load, and perhaps more
 
@@ -30,5 +32,6 @@ def capacity(by_load: Mapping[str, Sequence[Any]], threshold: float = HELD) -> C
 
 
 def in_words(pairs: float, at_least: bool) -> str:
+    """`6.7`, or `at least 64`."""
     number = f"{pairs:,.1f}"
     return f"at least {number.removesuffix('.0')}" if at_least else number

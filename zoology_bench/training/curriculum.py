@@ -7,22 +7,17 @@ when it gets the newest stage mostly right, and when a deadline comes whether it
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
 import torch
 from torch import Tensor
 
 from zoology_bench.errors import InputError, one_line, require
-from zoology_bench.tasks.base import Examples, Task
-from zoology_bench.tasks.stages import Stage
-from zoology_bench.training.batches import (
-    Batch,
-    StageData,
-    TrainingData,
-    fixed_rows,
-    stream,
-    trained_on,
-)
+from zoology_bench.tasks.base import Stage, Task, as_task, as_written
+from zoology_bench.tasks.examples import Examples
+from zoology_bench.tasks.streams import stream
+from zoology_bench.training.batches import Batch, TrainingData, fixed_rows
 from zoology_bench.training.recipe import Recipe
 
 PASS_MARK = 0.8  # the training accuracy at the newest stage that ends it
@@ -37,6 +32,8 @@ REAL = "the task itself"
 
 
 class Lesson(NamedTuple):
+    """A batch, and how it is to be learned from."""
+
     batch: Batch
     real: bool = True  # the task's own rows, which all have one shape
     tokens: Tensor | None = None  # the ids that the softmax is over; the targets index these
@@ -51,12 +48,19 @@ class Lesson(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """The moment at which a stage began."""
+
     stage: int
     step: int  # the steps before it
     earned: bool  # by accuracy, and not by a deadline
 
 
+BEGINNING = Entry(stage=0, step=0, earned=False)
+
+
 class Saved(TypedDict):
+    """A curriculum in a checkpoint."""
+
     entries: list[tuple[int, int, bool]]
     taken: dict[int, int]
     settled_at: float
@@ -65,47 +69,54 @@ class Saved(TypedDict):
 def stages_of(task: Task, recipe: Recipe) -> list[Stage]:
     """The last is one that is scored. A fixed training set is trained on as it is."""
     wanted = recipe.curriculum == "auto" and not fixed_rows(task, recipe)
-    offer = getattr(task, "stages", None)  # a task may have a setting of that name
     try:
-        stages = list(offer()) if wanted and callable(offer) else []
+        offered = list(task.stages()) if wanted else []
     except Exception as error:
         raise InputError(f"task: `stages` fails with {one_line(error)}") from error
-    require(all(isinstance(s, Stage) for s in stages), "task: `stages` must return Stage objects.")
-    stages = [stage for stage in stages if stage.task is not task]
-    return stages if stages and stages[-1].scored else [*stages, Stage(REAL, task, None, (), True)]
+    require(all(isinstance(s, Stage) for s in offered), "task: `stages` must return Stage objects.")
+    stages = [
+        replace(stage, task=as_task(stage.task))
+        for stage in offered
+        if stage.task is not as_written(task)
+    ]
+    return stages if stages and stages[-1].scored else [*stages, Stage(REAL, task, scored=True)]
 
 
 def pass_mark(task: Task) -> float:
     """Where guessing alone scores high, a pass is half way from there to no errors."""
-    guessing = getattr(task, "guessing", None) or 0.0
+    guessing = task.guessing or 0.0
     return max(PASS_MARK, min((1 + guessing) / 2, HIGHEST_PASS_MARK))
 
 
 class Curriculum:
     """A batch depends on the seed, on its number, and on when each stage began."""
 
-    def __init__(self, task: Task, recipe: Recipe, seed: int, saved: Saved | None = None) -> None:
+    def __init__(self, task: Task, recipe: Recipe, seed: int, first: Entry = BEGINNING) -> None:
         self.task, self.recipe, self.seed = task, recipe, seed
         self.stages = stages_of(task, recipe)
-        self.entries = [Entry(*entry) for entry in saved["entries"]] if saved else []
-        self.taken = Counter(saved["taken"] if saved else {})  # batches, from each source
-        self.settled_at = saved["settled_at"] if saved else math.inf
+        first_stage = min(max(first.stage, self._due(0)), len(self.stages) - 1)
+        self.entries = [first._replace(stage=first_stage)]
+        self.taken: Counter[int] = Counter()  # batches, from each source
+        self.settled_at = math.inf
         # A source is a task that rows are drawn from: a stage's own, or one that it revises.
-        sources = {id(t): Stage(s.name, t) for s in self.stages for t in s.revise or ()}
-        sources |= {id(stage.task): stage for stage in self.stages}
+        sources = {_key(t): Stage(s.name, as_task(t)) for s in self.stages for t in s.revise or ()}
+        sources |= {_key(stage.task): stage for stage in self.stages}
         self.sources = list(sources.values())
         self.numbers = {key: number for number, key in enumerate(sources)}
-        self.data = [self._data(number) for number in range(len(self.sources))]
+        self.data = [
+            TrainingData(source.task, recipe, seed, None if source.task is task else number)
+            for number, source in enumerate(self.sources)
+        ]
         self.streams: dict[int, Iterator[Lesson]] = {}
-        if not saved:
-            self.entries.append(Entry(self._due(0), 0, False))
 
     @property
     def stage(self) -> int:
+        """The newest, counted from 0."""
         return self.entries[-1].stage
 
     @property
     def is_climbing(self) -> bool:
+        """There is a stage above the newest."""
         return self.stage < len(self.stages) - 1
 
     def has_stalled(self, recall: float) -> bool:
@@ -113,13 +124,14 @@ class Curriculum:
         passed = any(entry.earned for entry in self.entries) or recall >= pass_mark(self.task)
         return len(self.stages) > 1 and not passed
 
-    def lesson(self, index: int) -> Lesson:
-        """The next batch, which is number `index` of the run."""
+    def lesson(self) -> Lesson:
+        """The run's next batch."""
+        index = self.taken.total()
         task, earlier = self.stages[self.stage].task, self._revised()
         revising = bool(earlier) and index % 2 == 1
         if revising:
             task = earlier[stream("revise", index, self.seed).integers(len(earlier))]
-        source = self.numbers[id(task)]
+        source = self.numbers[_key(task)]
         if source not in self.streams:
             self.streams[source] = self._lessons(source, self.taken[source])
         self.taken[source] += 1
@@ -127,6 +139,7 @@ class Curriculum:
         return lesson if self.is_climbing and not revising else lesson._replace(graded=None)
 
     def review_is_due(self, step: int) -> bool:
+        """At intervals, and at a deadline."""
         return self.is_climbing and (step % REVIEW_EVERY == 0 or self._due(step) > self.stage)
 
     def review(self, step: int, accuracy: float) -> None:
@@ -142,6 +155,7 @@ class Curriculum:
             self.settled_at = min(self.settled_at, step)
 
     def lr_factor(self, step: int) -> float:
+        """The recipe's, but lower once the run has settled."""
         # The step that follows a validation has been given its rate already.
         ceiling = SETTLING_RATE if step > self.settled_at else 1.0
         return min(ceiling, self.recipe.lr_factor(step))
@@ -151,9 +165,15 @@ class Curriculum:
         for source, batches in self.taken.items():
             yield from self.data[source].seen(batches)
 
-    def saved(self) -> Saved:
+    def state_dict(self) -> Saved:
+        """How far it has come, in plain types."""
         entries = [(entry.stage, entry.step, entry.earned) for entry in self.entries]
         return Saved(entries=entries, taken=dict(self.taken), settled_at=self.settled_at)
+
+    def load_state_dict(self, saved: Saved) -> None:
+        """Goes on from there. Call it before the first lesson."""
+        self.entries = [Entry(*entry) for entry in saved["entries"]]
+        self.taken, self.settled_at = Counter(saved["taken"]), saved["settled_at"]
 
     def _due(self, step: int) -> int:
         """The lowest stage that the deadlines allow after `step` steps."""
@@ -171,22 +191,16 @@ class Curriculum:
         below = self.stages[max(0, self.stage - REVISED) : self.stage]
         return [s.task for s in below if s.tokens is None or newest.tokens is not None]
 
-    def _data(self, source: int) -> TrainingData | StageData:
-        task = self.sources[source].task
-        if task is self.task:
-            return TrainingData(task, self.recipe, self.seed)
-        next_token = trained_on(task, self.recipe) == "next_token"
-        return StageData(task, self.recipe, (source, self.seed), next_token)
-
     def _lessons(self, source: int, start: int) -> Iterator[Lesson]:
-        data, tokens = self.data[source], self.sources[source].tokens
-        if isinstance(data, TrainingData):
-            return map(Lesson, data.batches(start))
+        task, tokens = self.sources[source].task, self.sources[source].tokens
         ids = None if tokens is None else torch.tensor(tokens, dtype=torch.long).unique()
-        return (
-            Lesson(batch if ids is None else _among(ids, batch), False, ids, answers)
-            for batch, answers in data.batches(start)
-        )
+        for batch, answers in self.data[source].batches(start):
+            batch = batch if ids is None else _among(ids, batch)
+            yield Lesson(batch, task is self.task, ids, answers)
+
+
+def _key(task: Task) -> int:
+    return id(as_written(task))
 
 
 def _among(tokens: Tensor, batch: Batch) -> Batch:

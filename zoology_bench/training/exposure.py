@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoology_bench.tasks.base import IGNORE, Examples
+from zoology_bench.tasks.examples import IGNORE, Examples
 from zoology_bench.tasks.ladder import LOAD
 from zoology_bench.training.scoring import answer_weights
 
 
 class Exposure(NamedTuple):
+    """Two shares of the test data."""
+
     overlap: float  # the share of test rows that are training rows too
     unseen: float  # the share of test answers that need a fact which training left out
 
 
 def exposure(training: Iterable[Examples], test: Examples) -> Exposure:
+    """Compares the test rows with every block of training rows."""
     scored = test.targets != IGNORE
     rows = _hashes(test)
     if LOAD in test.slices:  # there are too few rows of one pair to keep any apart

@@ -13,23 +13,23 @@ _PROBED: WeakKeyDictionary[Backbone, dict[int, bool]] = WeakKeyDictionary()
 
 def usable_length(model: Backbone, length: int, longest: int) -> int:
     """`length` if the model takes it; or else a power of two above it, or `longest`."""
-    probed = _PROBED.setdefault(model, {longest: True})
     for candidate in (length, *doublings(1 << length.bit_length(), longest)):
-        if candidate not in probed:
-            probed[candidate] = _takes(model, candidate)
-        if probed[candidate]:
+        if candidate == longest or takes(model, candidate):
             return candidate
     return longest
 
 
-@torch.no_grad()
-@seeded()
-def _takes(model: Backbone, length: int) -> bool:
-    was_training = model.training
-    try:
-        model.eval().hidden(torch.zeros(1, length, dtype=torch.long, device=model.head.device))
-    except Exception:
-        return False  # a fault that has another cause shows at the longest length too
-    finally:
+def takes(model: Backbone, length: int) -> bool:
+    """Whether the model runs on rows of that length."""
+    probed = _PROBED.setdefault(model, {})
+    if length not in probed:
+        was_training = model.training
+        tokens = torch.zeros(1, length, dtype=torch.long, device=model.head.device)
+        try:
+            with torch.no_grad(), seeded():
+                model.eval().hidden(tokens)
+            probed[length] = True
+        except Exception:  # a fault that has another cause shows at the longest length too
+            probed[length] = False
         model.train(was_training)
-    return True
+    return probed[length]

@@ -8,12 +8,17 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 
+from zoology_bench.errors import require
+
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+PARAMETER_BYTES = 16  # a weight, its gradient and Adam's two moments
 
 
 def accelerator(trainer: Mapping[str, Any]) -> str:
+    """The kind of device that the `trainer.*` settings come to on this machine."""
     asked = trainer.get("accelerator", "auto")
     if asked in ("auto", "gpu"):
         return "cuda" if asked == "gpu" or torch.cuda.is_available() else "cpu"
@@ -21,7 +26,21 @@ def accelerator(trainer: Mapping[str, Any]) -> str:
 
 
 def device_name(device: torch.device) -> str:
+    """As a record gives it."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def require_fits(needed: int, what: str, device: str = "cpu") -> None:
+    """Refuses `what` if the device has fewer bytes than it needs."""
+    if device == "cuda":
+        total = torch.cuda.get_device_properties().total_memory
+    else:
+        total = psutil.virtual_memory().total
+    require(
+        needed <= total,
+        f"Not enough memory for {what}: at least {needed / 2**30:,.1f} GB, and this machine's "
+        f"{device} has {total / 2**30:,.1f} GB.",
+    )
 
 
 @contextmanager

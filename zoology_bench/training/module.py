@@ -1,5 +1,7 @@
-"""The training step, as Lightning sees it."""
+"""Training and validation, as Lightning sees them."""
 
+import logging
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -11,43 +13,86 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.ops.backend import current_backend
+from zoology_bench.tasks.ladder import LOAD
+from zoology_bench.tasks.streams import stream
 from zoology_bench.training.batches import Batch
-from zoology_bench.training.curriculum import Curriculum, Lesson
+from zoology_bench.training.capacity import capacity
+from zoology_bench.training.curriculum import NEARLY_SOLVED, Curriculum, Lesson
 from zoology_bench.training.lengths import usable_length
 from zoology_bench.training.loss import batch_loss, compiled_loss
-from zoology_bench.training.optimizer import Optimizer, clip_gradients
-from zoology_bench.training.resume import Progress
+from zoology_bench.training.optimizer import clip_gradients, make_optimizer
+from zoology_bench.training.outcome import Point
+from zoology_bench.training.resume import PROGRESS, Progress, random_state, set_random_state
+from zoology_bench.training.scoring import Score, score
+
+log = logging.getLogger(__name__)
 
 
 class RecallModule(lightning.LightningModule):
-    """Logs nothing and reads no value back, so a step never waits for the device."""
+    """A step logs nothing and reads no value back, so it never waits for the device.
+
+    The loaders only count: Lightning reads ahead, and a batch depends on the step before it.
+    """
 
     def __init__(
-        self, model: Backbone, curriculum: Curriculum, progress: Progress | None = None
+        self,
+        model: Backbone,
+        curriculum: Curriculum,
+        on_point: Callable[[Point], None],
+        between_steps: Callable[[], None],
     ) -> None:
         super().__init__()
-        self.model, self.curriculum, self.progress = model, curriculum, progress
-        self.recipe = curriculum.recipe
-        self.marks: list[Tensor] = []  # answers right and asked, in each batch since the review
-        self.start = progress["step"] if progress else 0
+        self.model, self.curriculum, self.recipe = model, curriculum, curriculum.recipe
+        self.on_point, self.between_steps = on_point, between_steps
+        self.valid = curriculum.task.draw("valid", self.recipe.valid_examples)
         self.loss: Callable[[Backbone, Batch], Tensor] = batch_loss
         self.auxiliary: list[Any] = [
             m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
         ]
+        self.curve: list[Point] = []
+        self.losses: list[Tensor] = []  # of each batch since the last validation
+        self.marks: list[Tensor] = []  # answers right and asked, in each batch since the review
+        self.started = time.perf_counter()
+        self.resumed: dict[str, Any] | None = None  # the checkpoint, until training starts
 
-    @property
-    def step(self) -> int:
-        return self.start + self.global_step
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        if self.resumed:  # Lightning loaded them before the model had its precision
+            self.load_state_dict(self.resumed["state_dict"])
+            for name, buffer in self.resumed[PROGRESS]["buffers"].items():
+                owner, _, attribute = name.rpartition(".")
+                setattr(self.model.get_submodule(owner), attribute, buffer.to(self.device))
+        optimizer = make_optimizer(self.model, self.recipe, self.trainer.world_size == 1)
+        schedule = LambdaLR(optimizer, self.curriculum.lr_factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        if gradient_clip_val:
+            clip_gradients(self.model, gradient_clip_val, gradient_clip_algorithm == "value")
 
     def on_train_start(self) -> None:
+        rank = self.global_rank
+        if self.resumed:
+            log.info("Resuming after step %s.", self.global_step)
+            self._restore(self.resumed[PROGRESS])
+            self.resumed = None
+        elif rank:  # the same weights, but its own dropout
+            torch.manual_seed(int(stream("rank", rank, self.curriculum.seed).integers(2**62)))
         if current_backend() == "compiled":
             # Replaying a CUDA graph overwrites its gradients, so they could not accumulate.
             graphs = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
             self.loss = compiled_loss(mode="reduce-overhead" if graphs else None)
 
-    def on_before_batch_transfer(self, index: int, dataloader_idx: int) -> Lesson:
-        """The loader only counts: Lightning reads ahead, and a batch depends on the step before."""
-        lesson = self.curriculum.lesson(index)
+    def on_before_batch_transfer(self, index: int, dataloader_idx: int) -> Lesson | int:
+        if not self.trainer.training:
+            return index
+        batches = self.curriculum.taken.total()
+        if batches and batches % self.trainer.accumulate_grad_batches == 0:
+            self.between_steps()
+            if self.curriculum.review_is_due(self.global_step):
+                self._review()
+        lesson = self.curriculum.lesson()
         if lesson.real:
             return lesson
         length = lesson.batch.inputs.shape[1]
@@ -73,21 +118,74 @@ class RecallModule(lightning.LightningModule):
             loss = loss * counts * ranks * own / total.clamp(min=1)
         return sum((extra() for extra in self.auxiliary), loss)
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = Optimizer(
-            self.model, self.recipe, sparse_gradients=self.trainer.world_size == 1
-        )
-        if self.progress:  # only now does the model have its precision and its device
-            self.model.load_state_dict(self.progress["weights"])
-            for name, buffer in self.progress["buffers"].items():
-                owner, _, attribute = name.rpartition(".")
-                setattr(self.model.get_submodule(owner), attribute, buffer.to(self.device))
-            optimizer.load_state_dict(self.progress["optimizer"])
-        schedule = LambdaLR(optimizer, lambda step: self.curriculum.lr_factor(self.start + step))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        self.losses.append(outputs["loss"])
 
-    def configure_gradient_clipping(
-        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
-    ) -> None:
-        if gradient_clip_val:
-            clip_gradients(self.model, gradient_clip_val, gradient_clip_algorithm == "value")
+    def validation_step(self, index: int) -> None:
+        """Scores all the validation data. Ends a run that is solved or has diverged."""
+        if not self.losses:  # no step since the last time
+            return
+        scored = score(self.model, self.valid) if self.trainer.is_global_zero else None
+        point = self._point(self.trainer.strategy.broadcast(scored))  # type: ignore[arg-type]
+        self.losses.clear()
+        self.curve.append(point)
+        self.log_dict({name: float(value) for name, value in point.row().items()}, batch_size=1)
+        self.on_point(point)
+        if point.reaches(NEARLY_SOLVED):
+            self.curriculum.settle(point.step)
+        if point.ends(self.recipe):
+            self.trainer.should_stop = True
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        own = {
+            "random": random_state(self.device),
+            "losses": [loss.cpu() for loss in self.losses],
+            "marks": [marks.cpu() for marks in self.marks],
+        }
+        ranks = [own] * self.trainer.world_size
+        if self.trainer.world_size > 1:
+            torch.distributed.all_gather_object(ranks, own)
+        checkpoint[PROGRESS] = Progress(
+            seconds=time.perf_counter() - self.started,
+            curve=[tuple(point) for point in self.curve],
+            buffers=dict(self.model.named_buffers()),
+            curriculum=self.curriculum.state_dict(),
+            ranks=ranks,
+        )
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.resumed = checkpoint
+
+    def _restore(self, progress: Progress) -> None:
+        own = progress["ranks"][self.global_rank % len(progress["ranks"])]
+        self.started -= progress["seconds"]
+        self.curve = [Point(*point) for point in progress["curve"]]
+        self.curriculum.load_state_dict(progress["curriculum"])
+        self.losses = [loss.to(self.device) for loss in own["losses"]]
+        self.marks = [marks.to(self.device) for marks in own["marks"]]
+        set_random_state(own["random"], self.device)
+
+    def _review(self) -> None:
+        """Every rank gets the same sum, and so moves up at the same step."""
+        marks = sum(self.marks, torch.zeros(2, device=self.device))
+        right, asked = self.trainer.strategy.reduce(marks, reduce_op="sum").tolist()
+        self.marks.clear()
+        self.curriculum.review(self.global_step, right / max(1, asked))
+
+    def _point(self, valid: Score) -> Point:
+        step, curriculum = self.global_step, self.curriculum
+        loss = float(self.trainer.strategy.reduce(torch.stack(self.losses).mean()))
+        point = Point(
+            step=step,
+            train_loss=loss * self.trainer.accumulate_grad_batches,
+            valid_loss=valid.loss,
+            valid_recall=valid.recall,
+            lr=self.recipe.rate * curriculum.lr_factor(step - 1),
+            seconds=round(time.perf_counter() - self.started, 2),
+            parts=valid.parts(),
+            stage=curriculum.stage + 1 if len(curriculum.stages) > 1 else None,
+        )
+        if curriculum.task.criterion != "capacity":
+            return point
+        pairs, topped = capacity(valid.slices[LOAD])
+        return point._replace(valid_capacity=pairs, topped=topped)

@@ -1,10 +1,13 @@
-"""AdamW, with each parameter in the group that its mixer asks for."""
+"""The optimiser, with each parameter in the group that its mixer asks for."""
 
+import inspect
 from collections import defaultdict
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import nn
+from torch.optim import Optimizer
 
 from zoology_bench.errors import unknown
 from zoology_bench.training.recipe import Recipe
@@ -34,21 +37,30 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
     ]
 
 
-class Optimizer(torch.optim.Optimizer):
-    """AdamW. In a `sparse` group only the rows that were read move, and nothing decays."""
+def make_optimizer(model: nn.Module, recipe: Recipe, sparse_gradients: bool = True) -> Optimizer:
+    """`train.optimizer`; and beside it SparseAdam, if some mixer has a `sparse` table."""
+    assert isinstance(recipe.optimizer, dict)
+    arguments = dict(recipe.optimizer)
+    kind, betas = resolve_name(arguments.pop("_target_")), (0.9, recipe.beta2)
+    if "betas" in inspect.signature(kind).parameters:
+        arguments.setdefault("betas", betas)
+    if kind is torch.optim.AdamW and not arguments.get("foreach"):
+        arguments.setdefault("fused", not any(w.is_complex() for w in model.parameters()))
+    groups = parameter_groups(model, recipe)
+    dense: Optimizer = kind([g for g in groups if not g["sparse"]], lr=recipe.rate, **arguments)
+    if not (tables := [group for group in groups if group["sparse"]]):
+        return dense
+    for table in (table for group in tables for table in group["params"]):
+        table.sparse_grad = sparse_gradients  # mixers stay dense for others, and for DDP
+    return DenseAndSparse(dense, torch.optim.SparseAdam(tables, betas=betas))
 
-    def __init__(self, model: nn.Module, recipe: Recipe, sparse_gradients: bool = True) -> None:
-        super().__init__(parameter_groups(model, recipe), {})
-        betas = 0.9, recipe.beta2
-        fused = not any(weight.is_complex() for weight in model.parameters())
-        dense, sparse = self._groups()
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(dense, betas=betas, fused=fused)
-        ]
-        if sparse:
-            self.parts.append(torch.optim.SparseAdam(sparse, betas=betas))
-        for weight in (weight for group in sparse for weight in group["params"]):
-            weight.sparse_grad = sparse_gradients  # mixers stay dense for others, and for DDP
+
+class DenseAndSparse(Optimizer):
+    """Two optimisers as one. In a `sparse` group only the rows that were read move."""
+
+    def __init__(self, dense: Optimizer, sparse: Optimizer) -> None:
+        super().__init__([*dense.param_groups, *sparse.param_groups], {})
+        self.parts = dense, sparse
 
     def _groups(self) -> list[list[dict[str, Any]]]:
         return [[g for g in self.param_groups if g["sparse"] == kind] for kind in (False, True)]
@@ -58,7 +70,7 @@ class Optimizer(torch.optim.Optimizer):
         for weight in (weight for group in self._groups()[1] for weight in group["params"]):
             if weight.grad is not None and not weight.grad.is_sparse:
                 weight.grad = weight.grad.to_sparse(1)
-        for part, groups in zip(self.parts, self._groups(), strict=False):
+        for part, groups in zip(self.parts, self._groups(), strict=True):
             # Ours are what is scheduled, saved and loaded.
             part.param_groups, part.state = groups, self.state
             part.step()
@@ -74,4 +86,7 @@ def clip_gradients(model: nn.Module, limit: float, by_value: bool) -> None:
             gradients.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
     shrink = (limit / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
     for gradient in gradients:
-        gradient.clamp_(-limit, limit) if by_value else gradient.mul_(shrink)
+        if by_value:
+            gradient.clamp_(-limit, limit)
+        else:
+            gradient.mul_(shrink)

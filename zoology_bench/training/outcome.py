@@ -28,6 +28,7 @@ class Point(NamedTuple):
     topped: bool | None = None  # likewise: it holds the largest load
 
     def row(self) -> dict[str, float]:
+        """Flat, as metrics.csv and the loggers get it."""
         plain = {k: v for k, v in self._asdict().items() if k != "parts" and v is not None}
         if self.topped is not None:
             plain["valid_capacity_at_least"] = int(plain.pop("topped"))
@@ -35,9 +36,11 @@ class Point(NamedTuple):
 
     @property
     def diverged(self) -> bool:
+        """A loss is not finite."""
         return not math.isfinite(self.train_loss + self.valid_loss)
 
     def ends(self, recipe: Recipe) -> bool:
+        """Training stops here."""
         return self.diverged or self.reaches(recipe.stop_at or math.inf)
 
     def reaches(self, recall: float) -> bool:
@@ -45,11 +48,16 @@ class Point(NamedTuple):
         return self.valid_recall >= recall and self.topped is not False
 
     def is_solved(self, recipe: Recipe) -> bool:
+        """A run that ends here has the outcome `solved`."""
         return self.topped or self.reaches(min(SOLVED, recipe.stop_at or SOLVED))
 
 
 def judge(
-    curve: Sequence[Point], recipe: Recipe, criterion: str | None = None, stalled: bool = False
+    curve: Sequence[Point],
+    recipe: Recipe,
+    criterion: str = "recall",
+    stalled: bool = False,
+    earlier_steps: int = 0,
 ) -> str:
     """Without evidence of a plateau, a run counts as improving."""
     last = curve[-1]
@@ -58,7 +66,8 @@ def judge(
     if stalled:
         return "stalled"
     if criterion == "capacity":
-        return "improving" if (capacity_growth(curve) or math.inf) > CAPACITY_GAIN else "plateau"
+        growth = capacity_growth(curve, earlier_steps) or math.inf
+        return "improving" if growth > CAPACITY_GAIN else "plateau"
     if criterion == "loss" and last.valid_loss > min(p.valid_loss for p in curve) + LOSS_DROP:
         return "overfit"
     # A falling learning rate flattens any curve, so the trend is read before the cooldown.
@@ -72,10 +81,10 @@ def judge(
     return "improving" if moving else "plateau"
 
 
-def capacity_growth(curve: Sequence[Point]) -> float | None:
+def capacity_growth(curve: Sequence[Point], earlier_steps: int = 0) -> float | None:
     """The factor by which validation capacity was growing, for each doubling of the steps."""
     (trend,) = _windows(curve, (0.25, COOLDOWN_FROM))
-    known = [(point.step, point.valid_capacity) for point in trend if point.valid_capacity]
+    known = [(earlier_steps + p.step, p.valid_capacity) for p in trend if p.valid_capacity]
     if len(known) < 3:
         return None
     steps, capacities = zip(*known, strict=True)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Gt, Le
 
@@ -12,23 +12,26 @@ COOLDOWN_FROM = 0.8  # the share of the budget after which the trapezoid falls
 TUNE = "tune"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """How a model is trained."""
+
     lr: Positive | Literal["tune"]
-    tune_rates: list[Positive] | None
+    tune_rates: list[Positive] | None = None
     steps: Count
-    batch_tokens: Count | None
-    batch_size: Count | None
+    batch_tokens: Count | None = None
+    batch_size: Count | None = None
     curriculum: Literal["auto", "none"]
-    stop_at: Annotated[float, Gt(0), Le(1)] | None
+    stop_at: Annotated[float, Gt(0), Le(1)] | None = None
     schedule: Literal["trapezoid", "cosine", "constant"]
-    loss: Literal["answers", "next_token"] | None
+    loss: Literal["answers", "next_token"] | None = None
     warmup_steps: Annotated[int, Ge(0)]
+    optimizer: dict[str, Any] | str
     weight_decay: NonNegative
     decay_all: bool
     beta2: Probability
-    examples: Count | None
-    valid_every: Count | None
+    examples: Count | None = None
+    valid_every: Count | None = None
     valid_examples: Count
     test_examples: Count
 
@@ -47,13 +50,16 @@ class Recipe:
         return min(self.tune_rates or []) if self.lr == "tune" else self.lr
 
     def batch_rows(self, length: int) -> int:
+        """How many rows of that length make a batch."""
         return self.batch_size or max(1, (self.batch_tokens or 0) // length)
 
     @property
     def validation_interval(self) -> int:
+        """In steps."""
         return self.valid_every or max(1, min(200, self.steps // 10))
 
     def lr_factor(self, step: int) -> float:
+        """The share of the learning rate that the schedule gives this step."""
         progress = min(1.0, step / self.steps)
         shape = {
             "trapezoid": min(1.0, (1 - progress) / (1 - COOLDOWN_FROM)),

@@ -14,7 +14,7 @@ from torch import Tensor
 from zoology_bench.backbone import Backbone
 from zoology_bench.errors import require
 from zoology_bench.ops.head import head_predictions
-from zoology_bench.tasks.base import IGNORE, Examples, Role, Tokens
+from zoology_bench.tasks.examples import IGNORE, Examples, Role, Tokens
 from zoology_bench.tasks.ladder import LOAD
 from zoology_bench.training.batches import Batch, pack
 from zoology_bench.training.lengths import usable_length
@@ -48,6 +48,8 @@ class Score:
 
 
 def score(model: Backbone, examples: Examples) -> Score:
+    """In evaluation mode, which it leaves again."""
+
     def read(batch: Batch) -> tuple[Tensor, Tensor]:
         inputs, at, targets = (part.to(model.head.device) for part in batch)
         hidden = model.hidden(inputs, at).flatten(0, 1)
@@ -97,6 +99,7 @@ def score_reader(
 
 
 def answer_weights(examples: Examples) -> NDArray[np.floating] | None:
+    """Each answer's, in reading order; None if all count alike."""
     rows = np.nonzero(examples.targets != IGNORE)[0]
     return None if examples.weights is None else examples.weights[rows]
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from zoology_bench.backbone import Backbone
-from zoology_bench.tasks.base import Examples, Task
-from zoology_bench.tasks.ladder import LOAD, MQARLadder
-from zoology_bench.training.batches import stream
+from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import Examples
+from zoology_bench.tasks.ladder import LOAD
+from zoology_bench.tasks.streams import stream
 from zoology_bench.training.capacity import HELD
 from zoology_bench.training.scoring import Score, score
 
@@ -19,7 +20,7 @@ AT_ONE_LOAD, AT_ALL_LOADS = 2, 20
 def score_test(model: Backbone, task: Task, examples: Examples) -> Score:
     """Recall falls slowly with the load: an error of 0.01 can move a capacity by a tenth."""
     test = score(model, examples)
-    if not isinstance(task, MQARLadder):
+    if task.criterion != "capacity":
         return test
     columns = {name: list(column) for name, column in test.slices[LOAD].items()}
     error = np.sqrt(HELD * (1 - HELD) / np.array(columns["n"]))
@@ -27,7 +28,9 @@ def score_test(model: Backbone, task: Task, examples: Examples) -> Score:
     answers = len(examples.inputs) * min(AT_ONE_LOAD, AT_ALL_LOADS / max(1, len(doubtful)))
     for index in doubtful:
         load, n = columns["value"][index], columns["n"][index]
-        rows = task.rungs[load - 1].sample(int(answers / load) + 1, stream("test", load))
+        if (rung := task.rung(load)) is None:
+            continue
+        rows = rung.sample(int(answers / load) + 1, stream("test", load))
         more = score(model, rows)
         columns["n"][index] = total = n + more.counts["answers"]
         for name, mean in {"recall": more.recall, "loss": more.loss}.items():

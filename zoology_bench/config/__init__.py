@@ -1,0 +1,1 @@
+"""Words and YAML files to a checked config, and a config to its model and task."""

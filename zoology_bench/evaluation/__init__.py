@@ -1,0 +1,1 @@
+"""A trained run or a pretrained model, scored on other data."""

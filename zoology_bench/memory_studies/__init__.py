@@ -1,0 +1,1 @@
+"""The `capacity` command: measurements of associative memories, and their figures."""

@@ -1,0 +1,143 @@
+"""Stored rows of token ids, as flat arrays."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zoology_bench.errors import InputError, require, unknown
+from zoology_bench.tasks.examples import IGNORE
+from zoology_bench.tasks.io.sources import Chosen, locate, reading, stamps, stored_splits
+
+MASK = "attention_mask"
+CARD, CARD_KEY, CARD_FORMAT = "README.md", "zoology_bench", 1
+
+
+@dataclass(frozen=True)
+class Column:
+    """Rows of unequal length, end to end."""
+
+    name: str
+    split: str
+    values: NDArray[Any]
+    lengths: NDArray[np.int64]
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return self.lengths.cumsum() - self.lengths
+
+    def count(self, test: Callable[[NDArray[Any]], NDArray[np.bool_]]) -> NDArray[np.int64]:
+        found = np.flatnonzero(test(self.values))
+        return np.diff(np.searchsorted(found, self.lengths.cumsum()), prepend=0)
+
+    def shifted(self) -> "Column":
+        values = np.roll(self.values.astype(np.int64), -1)
+        values[self.lengths.cumsum()[self.lengths > 0] - 1] = IGNORE
+        return replace(self, values=values)
+
+    def under(self, mask: "Column") -> "Column":
+        """Without the padding that the mask marks with 0."""
+        mask.refuse_rows(mask.lengths != self.lengths, f"is not as long as '{self.name}'")
+        return replace(
+            self, values=self.values[mask.values != 0], lengths=mask.count(lambda x: x != 0)
+        )
+
+    def fill(self, array: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+        position = np.arange(array.shape[1])
+        inside = position < self.lengths[rows, None]
+        array[inside] = self.values[(self.starts[rows, None] + position)[inside]]
+        return array
+
+    def refuse_rows(self, bad: NDArray[np.bool_], problem: str) -> None:
+        if bad.any():
+            raise InputError(f"Row {bad.argmax() + 1} of {self.split}: '{self.name}' {problem}.")
+
+    def refuse(self, bad: NDArray[np.bool_], why: str) -> None:
+        if bad.any():
+            value = self.values[bad.argmax()]
+            self.refuse_rows(self.count(lambda _: bad) > 0, f"has {value}, which is {why}")
+
+
+@dataclass(frozen=True)
+class Source:
+    splits: dict[str, dict[str, Column]]
+    card: dict[str, Any]  # what `export` noted; empty for other data
+
+    @cached_property
+    def digest(self) -> str:
+        state = hashlib.sha256(json.dumps(self.card, sort_keys=True, default=str).encode())
+        for column in (column for split in self.splits.values() for column in split.values()):
+            state.update(f"{column.split}.{column.name}".encode())
+            for part in (column.lengths, column.values):
+                state.update(part.astype(np.promote_types(part.dtype, np.int64), copy=False).data)
+        return state.hexdigest()
+
+
+def open_source(path: str, subset: str | None, names: tuple[str, ...], held_out: Chosen) -> Source:
+    return _read(locate(path), subset, names, held_out, stamps(path))
+
+
+@lru_cache(maxsize=2)  # each run of a sweep builds its task several times
+def _read(
+    where: Path | str, subset: str | None, names: tuple[str, ...], held_out: Chosen, stamps: object
+) -> Source:
+    with reading(where):
+        card, splits = _card(where), {}
+    with stored_splits(where, subset, held_out) as stored:
+        for ours, (name, rows) in stored.items():
+            table = rows.with_format("arrow")[:]
+            require(len(table) > 0, f"The {name} split of {where} has no rows.")
+            extras = [column for column in card.get("columns", []) if column in table.column_names]
+            columns = {c: _column(table, c, name, c in names) for c in [*names, *extras]}
+            if MASK in table.column_names:
+                mask = _column(table, MASK, name, True)
+                columns = {c: column.under(mask) for c, column in columns.items()}
+            splits[ours] = columns
+    return Source(splits, card)
+
+
+def _card(where: Path | str) -> dict[str, Any]:
+    from huggingface_hub import metadata_load
+
+    if isinstance(where, str) or not (where / CARD).is_file():
+        return {}
+    card: dict[str, Any] = (metadata_load(where / CARD) or {}).get(CARD_KEY, {})
+    require(
+        card.get("format", 0) <= CARD_FORMAT,
+        f"{where} was exported in format {card.get('format')} and this release reads up to "
+        f"{CARD_FORMAT}. Upgrade zoology-bench.",
+    )
+    return card
+
+
+def _column(table: Any, name: str, split: str, is_tokens: bool) -> Column:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if name not in table.column_names:
+        raise unknown(f"column in the {split} rows:", name, table.column_names)
+    rows = table[name]
+    if not is_tokens and pa.types.is_floating(rows.type):
+        return Column(name, split, rows.to_numpy(), np.ones(len(rows), np.int64))
+    kind = getattr(rows.type, "value_type", pa.string())
+    require(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind),
+        f"Column '{name}' must hold a list of token ids in every row, not {rows.type}.",
+    )
+    lengths = pc.list_value_length(rows).fill_null(0).to_numpy().astype(np.int64)
+    values = pc.list_flatten(rows)
+    values = values.cast(pa.float64()) if pa.types.is_null(kind) else values
+    column = Column(name, split, values.to_numpy(), lengths)
+    column.refuse_rows(rows.is_null().to_numpy(), "is missing")
+    require(lengths.any(), f"Column '{name}' has no tokens in the {split} rows.")
+    if column.values.dtype.kind != "i":  # a null reads as NaN
+        whole = (np.round(column.values) == column.values) & (np.abs(column.values) < 2.0**62)
+        column.refuse(~whole, "not a token id")
+        return replace(column, values=column.values.astype(np.int64))
+    return column

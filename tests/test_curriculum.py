@@ -75,7 +75,7 @@ def walk(task, accuracy, steps=200):
     """The curriculum after a run with that accuracy, and each step's lesson."""
     curriculum, lessons = Curriculum(task, recipe(steps=steps, batch_tokens=256), 0), []
     for step in range(1, steps + 1):
-        lessons.append(curriculum.lesson(step - 1))
+        lessons.append(curriculum.lesson())
         if curriculum.review_is_due(step):
             curriculum.review(step, accuracy)
     return curriculum, lessons

@@ -4,10 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import TINY, results, write
+from conftest import TINY, write
 
+from zoology_bench import load_results
 from zoology_bench.records.fingerprint import HARNESS
 from zoology_bench.records.reach import forget_users_files, reach
+from zoology_bench.records.results import read_results
+from zoology_bench.records.versions import newest_code
 
 FILES = {
     "pkg/__init__.py": "",
@@ -122,23 +125,24 @@ def test_an_edit_is_named_and_the_report_takes_the_newest_code_and_keeps_the_bas
 ):
     source = user_mixer("self.w(x).cumsum(1)")
     command = "train", "-m", "-cd", ".", "model=mine,attention", *TINY, "hydra/launcher=basic"
-    cli(*command, "model.channel=none,mlp")  # other classes, and so other code, without an edit
-    first = source.read_text()
+    cli("train", *TINY, "model.channel=mlp")  # other classes, and so other code, without an edit
+    first, mine = source.read_text(), ("train", "-cd", ".", "model=mine", *TINY)
+    cli(*mine), cli("train", *TINY)
     source.write_text(first + "# a comment\nclass Unrelated: ...\n")
-    assert "2 reused, 0 to run" in cli(*command).out
+    assert "2 reused, 0 to run" in cli(*command, "-n").out
 
     source.write_text(first.replace("cumsum(1)", "cummax(1).values"))
-    assert f"What has changed: the code ({source.stem}:Mine)." in cli(*command, "-n").out
     out = cli(*command).out
+    assert f"What has changed: the code ({source.stem}:Mine)." in out
     assert "1 reused, 1 to run" in out and "Left out, as the model has runs with newer code" in out
+    assert len(load_results("runs/default/report")) == 3
 
-    def reported(*options):
-        cli("report", "runs", "--out", "shown", *options)
-        lines = Path("shown/records.jsonl").read_text().splitlines()
-        return {r["fingerprint"] for r in results() if any(r["fingerprint"] in x for x in lines)}
+    def left_out():
+        (older,) = newest_code(read_results(Path("runs")).records)[1]
+        return older.model, older.code
 
-    after_the_edit, everything = reported(), reported("--all-code")
+    before_going_back = left_out()
     source.write_text(first)
-    assert "2 reused" in cli(*command).out
-    assert len(after_the_edit) == len(reported()) == 4 and len(everything) == 5
-    assert after_the_edit | reported() == everything
+    assert "Reusing" in cli(*mine).out
+    assert left_out()[0] == before_going_back[0] == "mine" and left_out() != before_going_back
+    assert "several versions of the code" in cli("report", "runs", "--all-code").out

@@ -18,7 +18,7 @@ from zoology_bench.evaluation.trained import Trained
 from zoology_bench.inspection import sample as sampling
 from zoology_bench.inspection.attribution import tally
 from zoology_bench.inspection.run import inspect_run, validation_sample
-from zoology_bench.inspection.trace import stages
+from zoology_bench.inspection.trace import voters
 from zoology_bench.inspection.votes import total
 from zoology_bench.mixers import Attention
 from zoology_bench.records.folder import RunFolder
@@ -45,7 +45,7 @@ def untrained(settings, rows=16):
 
 def counted(trained):
     sample = validation_sample(trained, None, None)
-    return sample, tally(trained.model, stages(trained.model, trained.config["model"]), sample)
+    return sample, tally(trained.model, voters(trained.model, trained.config["model"]), sample)
 
 
 def assert_adds_up(trained):

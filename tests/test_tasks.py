@@ -11,7 +11,6 @@ from solvers import SOLVERS
 
 from zoology_bench import load_task, tasks
 from zoology_bench.errors import InputError
-from zoology_bench.report.drawing import draw
 from zoology_bench.tasks import IGNORE, Role
 from zoology_bench.tasks.sampling import occurrences
 
@@ -88,7 +87,7 @@ def test_any_settings_are_refused_by_name_or_solved_from_the_inputs(name, data):
         assume(False)
     for split in ("train", "test"):
         assert_solved(task, task.draw(split, 6, rng(data.draw(st.integers(0, 99)))))
-    assert 0 < task.chance <= task.ceiling == 1 >= getattr(task, "guessing", 0)
+    assert 0 < task.chance <= task.ceiling == 1 >= (task.guessing or 0)
 
 
 @pytest.mark.parametrize("name", GENERATORS)
@@ -224,7 +223,7 @@ def test_a_collisions_conditions_and_lures_are_what_the_row_shows():
 
 def test_fuzzy_test_keys_have_the_full_length_and_training_keys_any():
     def lengths(split):
-        roles = draw(tasks.FuzzyRecall(), split, 20).roles
+        roles = tasks.FuzzyRecall().draw(split, 20).roles
         text = "".join("k" if role in (Role.KEY, Role.QUERY) else " " for role in roles.ravel())
         return set(map(len, text.split()))
 

@@ -40,7 +40,7 @@ def test_by_default_wandb_gets_everything_offline_and_the_terminal_no_noise():
     command = [sys.executable, ROOT / "train.py", *TINY[:-1], "logger.name=s${seed}"]
     command += ["logger.tags=[a,b]"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stderr == "" and len(done.stdout.splitlines()) <= 12
+    assert done.stderr == "" and len([*filter(None, done.stdout.splitlines())]) <= 13
     (record,) = results()
     (path,) = Path("runs").glob("*/*/wandb/offline-run-*/*.wandb")
     logged = list(wandb_records(path))

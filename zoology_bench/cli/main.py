@@ -27,11 +27,14 @@ COMMANDS = {
 
 
 class Parser(argparse.ArgumentParser):
+    """Reports bad arguments as one plain line."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
 def before_imports() -> None:
+    """Process settings that have to come before torch is imported."""
     gc.set_threshold(100_000)  # or it walks the libraries' objects again and again as they load
     # OpenMP's idle threads spin for milliseconds. If another program wants a core, each of a
     # step's many small operations then waits that long: a step takes dozens of times as long.
@@ -39,6 +42,7 @@ def before_imports() -> None:
 
 
 def main(command: str | None = None) -> NoReturn:
+    """Runs the command line, or `command` with its arguments, and exits."""
     before_imports()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -51,6 +55,7 @@ def main(command: str | None = None) -> NoReturn:
 
 
 def run(words: Sequence[str]) -> int:
+    """Runs a command, and returns its exit code."""
     try:
         if not words or words[0] in ("-h", "--help"):
             print("usage: zoology-bench COMMAND [--help]\n")

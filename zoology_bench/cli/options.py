@@ -4,10 +4,12 @@ from argparse import ArgumentParser
 
 
 def add_settings(parser: ArgumentParser) -> None:
+    """Any number of `key=value` words."""
     parser.add_argument("settings", nargs="*", metavar="key=value", help="Hydra overrides")
 
 
 def add_config_dir(parser: ArgumentParser) -> None:
+    """`--config-dir`, which may be repeated."""
     parser.add_argument(
         "--config-dir",
         "-cd",

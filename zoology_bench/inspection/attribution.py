@@ -41,6 +41,8 @@ TOP = 3
 
 @dataclass(frozen=True)
 class Tally:
+    """What each layer wrote at each answer of a sample, and so how it voted."""
+
     votes: Votes
     norm: Norm
     whole: Tensor  # the residual stream that the norm reads
@@ -87,7 +89,7 @@ class Tally:
         tokens = [*votes.sum(0).topk(min(TOP, votes.shape[1])).indices.tolist(), due]
         voters = (votes[SOURCES.index(source)] for source in (CONTEXT, MEMORY))
         tokens = [*dict.fromkeys(tokens + [int(vote.argmax()) for vote in voters if vote.any()])]
-        names = [spell(token) + " (right)" * (token == due) for token in tokens]
+        names = [spell(token) + (" (right)" if token == due else "") for token in tokens]
         return self.votes.candidates(answer, tokens, names)
 
     def _means(self, lead: Tensor) -> Row:
@@ -102,6 +104,7 @@ class Tally:
 @torch.no_grad()
 @seeded()
 def tally(model: Backbone, layers: Sequence[Voter], sample: Sample) -> Tally:
+    """Direct logit attribution: splits each answer's logits into the layers' votes."""
     batches, states = [], []
     for batch in sample.batches():
         seen = trace(model, batch.inputs)

@@ -14,20 +14,25 @@ WEIGHT_BYTES = 12  # a layer's scores, masked scores and weights exist at once
 
 @dataclass(frozen=True)
 class Candidate:
+    """A word that may follow the prompt."""
+
     name: str
     tokens: list[int]
     probability: float | None = None  # of all its tokens in turn
 
 
 def spelled(tokenizer: Any, tokens: Sequence[int]) -> str:
+    """The tokens as quoted text, joined by plus signs."""
     return " + ".join(repr(tokenizer.decode([token])) for token in tokens)
 
 
 def position_limit(model: Any) -> int | None:
+    """The longest input that the model's config allows, if it says."""
     return getattr(model.config, "max_position_embeddings", None)
 
 
 def require_length(model: Any, length: int) -> None:
+    """Refuses a text that the model cannot take, or whose attention weights cannot fit."""
     limit = position_limit(model) or length
     require(length <= limit, f"The text has {length:,} tokens, and the model takes {limit:,}.")
     heads = getattr(model.config, "num_attention_heads", 0)
@@ -63,6 +68,7 @@ def named(model: Any, tokenizer: Any, prompt: str, words: Sequence[str]) -> list
 
 
 def with_rivals(tokenizer: Any, given: list[Candidate], tokens: Sequence[int]) -> list[Candidate]:
+    """The given candidates, and each of `tokens` that none of them starts with."""
     found = list(given)
     for token in tokens:
         name = spelled(tokenizer, [token])

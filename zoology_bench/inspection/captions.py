@@ -65,6 +65,7 @@ TABLES = {
 
 
 def missing(value: Any) -> bool:
+    """True for None and NaN."""
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 

@@ -22,6 +22,7 @@ LABELS, LETTERS = 32, 24  # along an axis, and in one of them
 
 
 def figures(found: Findings, chart: Chart | None) -> Iterator[tuple[str, Figure]]:
+    """Each figure that the findings have data for, with its name."""
     tables = found.tables
     if chart:
         figure = drawing.draw(chart, [*chart.panels])

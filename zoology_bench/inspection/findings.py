@@ -19,6 +19,8 @@ class Map:
 
 @dataclass
 class Findings:
+    """All that `inspect` has to say: facts, tables, examples and notes."""
+
     title: str
     facts: dict[str, str] = field(default_factory=dict)
     tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))

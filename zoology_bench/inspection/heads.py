@@ -82,6 +82,7 @@ def likeness(x: Tensor, real: Tensor) -> Tensor:
 
 
 def map_queries(position: int) -> Tensor:
+    """The positions that an attention map shows: the last few, up to `position`."""
     return torch.arange(max(0, position + 1 - MAP_QUERIES), position + 1)
 
 

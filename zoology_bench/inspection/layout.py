@@ -21,6 +21,8 @@ FINAL_NORMS = ("ln_f", "final_layer_norm", "final_layernorm", "norm", "norm_f")
 
 @dataclass(frozen=True)
 class Writer:
+    """A module that adds its output to the residual stream."""
+
     name: str
     source: str
     block: int
@@ -29,6 +31,8 @@ class Writer:
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a pretrained model's blocks, final norm and head are."""
+
     blocks: list[nn.Module]
     writers: list[Writer]
     norm: Norm
@@ -57,14 +61,17 @@ class Layout:
 
 
 def first(output: Any) -> Tensor:
+    """A module's output, without whatever it returns beside it."""
     return output[0] if isinstance(output, tuple | list) else output
 
 
 def refusal(model: Any, why: str) -> InputError:
+    """The error for a model whose logits are no plain sum of votes."""
     return InputError(f"{type(model).__name__} cannot be split into votes exactly: {why}.")
 
 
 def find_layout(model: Any) -> Layout:
+    """Finds the parts of a transformers model, or refuses it."""
     body, head = model.get_decoder(), model.get_output_embeddings()
     children = dict(body.named_children())
     blocks: Any = max(

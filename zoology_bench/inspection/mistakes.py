@@ -86,6 +86,7 @@ def auroc(scores: np.ndarray, positive: np.ndarray) -> float:
 
 
 def blending(entropies: Mapping[str, Tensor], wrong: Tensor) -> list[Row]:
+    """For each head: how well its attention's entropy tells wrong answers from right ones."""
     rows: list[Row] = [
         {"layer": layer, "head": head + 1, "AUROC": auroc(entropy.numpy(), wrong.numpy())}
         | {"entropy when right": float(entropy[~wrong].nanmean())}

@@ -94,6 +94,7 @@ def inspect_prompt(
 
 
 def read(model: Any, layout: Layout, ids: Sequence[int]) -> Reading:
+    """Runs the model on the prompt, and keeps what its layers wrote."""
     seen = Reading(torch.tensor([ids]))
 
     def stream(x: Tensor) -> None:

@@ -12,7 +12,7 @@ from zoology_bench.inspection.attribution import Tally, ablations, tally
 from zoology_bench.inspection.findings import Findings, Row, printable
 from zoology_bench.inspection.sample import Sample, choose
 from zoology_bench.inspection.survey import Survey, row_inputs, survey
-from zoology_bench.inspection.trace import Voter, can_silence, stages
+from zoology_bench.inspection.trace import Voter, can_silence, voters
 from zoology_bench.inspection.votes import CLASSES, CONTEXT, MEMORY
 
 OWN_HEAD = "the task's own head stands between the residual stream and the logits"
@@ -21,6 +21,7 @@ Spell = Callable[[int], str]
 
 
 def validation_sample(trained: Trained, rows: int | None, part: str | None) -> Sample:
+    """The validation rows to inspect."""
     valid = trained.task.draw("valid", trained.config["train"]["valid_examples"])
     return choose(trained.model, valid, rows, part)
 
@@ -37,7 +38,7 @@ def inspect_run(
     """The example is a wrong answer if there is one: a row's last, as it has the most to show."""
     model, sample = trained.model, validation_sample(trained, rows, part)
     allowed = range(len(sample.due)) if row is None else sample.find(row, position)
-    layers = stages(model, trained.config["model"])
+    layers = voters(model, trained.config["model"])
     seen = survey(model, layers, sample)
     pool = [answer for answer in allowed if seen.wrong[answer]] or allowed
     chosen = min(pool, key=lambda answer: (sample.places[answer, 0], -answer))
@@ -92,16 +93,16 @@ def _votes(found: Findings, layers: Sequence[Voter], count: Tally) -> None:
         found.notes.append("The model has no MLP or memory layer, so memory's vote is 0.")
     if not can_silence(layers):
         found.leave_out("Silencing a source", "one mixer writes for both")
-    for stage in layers:
-        if stage.source is None:
+    for voter in layers:
+        if voter.source is None:
             note = "rescales the earlier votes, so they keep what it adds; only its bias is its own"
-        elif stage.source == MEMORY and not stage.layer.positionwise:
+        elif voter.source == MEMORY and not voter.layer.positionwise:
             note = "counts as memory, being a channel mixer, but may read earlier tokens too"
-        elif stage.offers("from_memory"):
+        elif voter.offers("from_memory"):
             note = "holds a memory of its own, whose output counts as memory"
         else:
             continue
-        found.notes.append(f"Layer {stage.name} {note}.")
+        found.notes.append(f"Layer {voter.name} {note}.")
 
 
 def _one_of_each(count: Tally, chosen: int) -> list[int]:
@@ -121,10 +122,11 @@ def _example(sample: Sample, count: Tally, answer: int, spell: Spell) -> Row:
     read = sample.examples.inputs[row, : position + 1].tolist()
     verdict = "right" if count.given[answer] == count.due[answer] else "wrong"
     kind = CLASSES[count.classes[answer]]
+    cut = "... " if len(read) > SHOWN_TOKENS else ""
     return {
         "title": f"{_place(sample, answer).capitalize()}: {verdict}, {kind}",
         "class": kind,
-        "text": "... " * (len(read) > SHOWN_TOKENS) + " ".join(map(spell, read[-SHOWN_TOKENS:])),
+        "text": cut + " ".join(map(spell, read[-SHOWN_TOKENS:])),
         "candidates": count.candidates(answer, spell),
     }
 
@@ -133,11 +135,11 @@ def _heads(
     found: Findings, layers: Sequence[Voter], seen: Survey, inputs: list[Tensor], words: list[str]
 ) -> None:
     weights = {}
-    for stage, x in zip(layers, inputs, strict=True):
-        if stage.name in seen.entropies:
+    for voter, x in zip(layers, inputs, strict=True):
+        if voter.name in seen.entropies:
             at = heads.map_queries(len(words) - 1).to(x.device)
-            grid = stage.offers("attention_weights")(x[None], at[None])[0][0]
-            weights[stage.name] = grid[..., : grid.shape[-1] - len(x) + len(words)]
+            grid = voter.offers("attention_weights")(x[None], at[None])[0][0]
+            weights[voter.name] = grid[..., : grid.shape[-1] - len(x) + len(words)]
     found.tables["heads"] = seen.heads
     found.maps = heads.maps(weights, seen.heads, words) if weights else []
     if without := [s.name for s in layers if s.source == CONTEXT and s.name not in weights]:
@@ -152,12 +154,12 @@ def _memories(
     votes: Callable[[Tensor], Tensor] | None,
     spell: Spell,
 ) -> None:
-    for stage, x in zip(layers, inputs, strict=True):
-        name = {"layer": stage.name}
-        if read := stage.offers("stored_rows"):
-            found.tables["memories"].append(name | stored.usage(read, seen.inputs[stage.name]))
+    for voter, x in zip(layers, inputs, strict=True):
+        name = {"layer": voter.name}
+        if read := voter.offers("stored_rows"):
+            found.tables["memories"].append(name | stored.usage(read, seen.inputs[voter.name]))
             found.tables["rows"] += [name | row for row in stored.strongest(read, x, votes, spell)]
-        elif stage.source == MEMORY or stage.offers("from_memory"):
-            found.leave_out(f"Stored rows of {stage.name}", "the mixer does not list them")
-    if not any(stage.source == MEMORY or stage.offers("from_memory") for stage in layers):
+        elif voter.source == MEMORY or voter.offers("from_memory"):
+            found.leave_out(f"Stored rows of {voter.name}", "the mixer does not list them")
+    if not any(voter.source == MEMORY or voter.offers("from_memory") for voter in layers):
         found.leave_out("Stored memories", "the model has no MLP or memory layer")

@@ -21,6 +21,8 @@ MAX_WORK, MAX_KEPT, MAX_LOGITS, MAX_WEIGHTS = 2**36, 2**26, 2**27, 2**25
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of a sample, on its device."""
+
     inputs: Tensor
     scored: Tensor
     real: Tensor  # not padding
@@ -31,6 +33,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Sample:
+    """The rows and answers that are inspected."""
+
     examples: Examples
     device: torch.device
     available: int  # answers, before they were thinned
@@ -69,7 +73,7 @@ class Sample:
         answers = np.nonzero(self.places[:, 0] == row - 1)[0].tolist()
         require(bool(answers), f"Row {row} has no answer among those inspected.")
         at = {int(self.places[answer, 1]) + 1: answer for answer in answers}
-        listed = ", ".join(map(str, [*at][:20])) + ", ..." * (len(at) > 20)
+        listed = ", ".join(map(str, [*at][:20])) + (", ..." if len(at) > 20 else "")
         require(position in (None, *at), f"Row {row} has its answers at positions {listed}.")
         return answers if position is None else [at[position]]
 
@@ -78,6 +82,7 @@ class Sample:
 
 
 def affordable_rows(model: Backbone, length: int) -> int:
+    """How many rows are quick to inspect at this size."""
     tokens = min(MAX_TOKENS, max(BATCH_TOKENS, MAX_WORK // model.count_parameters()[1]))
     return max(1, tokens // length)
 

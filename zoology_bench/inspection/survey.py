@@ -23,6 +23,8 @@ BLOCK = 2**20  # attention weights at a time, for each head
 
 @dataclass(frozen=True)
 class Survey:
+    """What one pass over a sample shows of the heads and of the mixing."""
+
     wrong: Tensor  # (answers,)
     heads: list[Row]
     entropies: dict[str, Tensor]  # by layer: (answers, heads)
@@ -33,6 +35,7 @@ class Survey:
 @torch.no_grad()
 @seeded()
 def survey(model: Backbone, layers: Sequence[Voter], sample: Sample) -> Survey:
+    """Measures every layer on the sample."""
     states, alike = [], []
     anywhere, answers, inputs = defaultdict(list), defaultdict(list), defaultdict(list)
     generator = torch.Generator().manual_seed(0)  # apart from the coins of a random mixer
@@ -42,15 +45,15 @@ def survey(model: Backbone, layers: Sequence[Voter], sample: Sample) -> Survey:
         alike.append(torch.stack([heads.likeness(x, batch.real) for x in seen.streams], 1))
         luck = torch.rand(batch.inputs.shape, generator=generator).to(sample.device)
         drawn = batch.real & (luck * luck.shape[1] < heads.PICKS)
-        for index, stage in enumerate(layers):
-            if stage.offers("stored_rows"):
-                inputs[stage.name].append(stage.input(seen.streams[index])[batch.real])
-            if found := _heads(stage, seen, index, drawn | batch.scored):
-                anywhere[stage.name].append({k: x[drawn].cpu() for k, x in found.items()})
-                answers[stage.name].append({k: batch.pick(x).cpu() for k, x in found.items()})
+        for index, voter in enumerate(layers):
+            if voter.offers("stored_rows"):
+                inputs[voter.name].append(voter.input(seen.streams[index])[batch.real])
+            if found := _heads(voter, seen, index, drawn | batch.scored):
+                anywhere[voter.name].append({k: x[drawn].cpu() for k, x in found.items()})
+                answers[voter.name].append({k: batch.pick(x).cpu() for k, x in found.items()})
     given, _ = head_predictions(torch.cat(states), model.head, sample.due)
     joined = {name: (_join(anywhere[name]), _join(answers[name])) for name in answers}
-    names = ["embedding", *(stage.name for stage in layers)]
+    names = ["embedding", *(voter.name for voter in layers)]
     cosines = torch.cat(alike).nanmean(0).tolist()
     return Survey(
         (given != sample.due).cpu(),
@@ -68,15 +71,15 @@ def row_inputs(model: Backbone, layers: Sequence[Voter], sample: Sample, row: in
     before, place = divmod(row, sample.batch_size)
     for batch in islice(sample.batches(), before + 1):
         seen = trace(model, batch.inputs)
-    return [stage.input(x)[place] for stage, x in zip(layers, seen.streams, strict=False)]
+    return [voter.input(x)[place] for voter, x in zip(layers, seen.streams, strict=False)]
 
 
-def _heads(stage: Voter, seen: Trace, index: int, wanted: Tensor) -> heads.Measures | None:
+def _heads(voter: Voter, seen: Trace, index: int, wanted: Tensor) -> heads.Measures | None:
     """Each measure as (batch, length, heads), at least where it is `wanted`."""
-    if not (attend := stage.offers("attention_weights")):
+    if not (attend := voter.offers("attention_weights")):
         return None
     before, after = seen.streams[index : index + 2]
-    x, (batch, length) = stage.input(before), wanted.shape
+    x, (batch, length) = voter.input(before), wanted.shape
     picks = (~wanted).byte().argsort(dim=1, stable=True)[:, : max(1, int(wanted.sum(1).max()))]
     blocks = []
     for at in picks.split(max(1, BLOCK // (batch * length)), 1):
@@ -86,7 +89,7 @@ def _heads(stage: Voter, seen: Trace, index: int, wanted: Tensor) -> heads.Measu
             isinstance(found, tuple)
             and found[0].shape[:1] + found[0].shape[2:]
             in [(*at.shape, length), (*at.shape, length + 1)],
-            f"Layer {stage.name}: attention_weights must return weights of the shape "
+            f"Layer {voter.name}: attention_weights must return weights of the shape "
             "(batch, heads, picks, length), and the keys or None.",
         )
         measures = heads.measure(found[0], found[1], seen.tokens, at)

@@ -11,7 +11,7 @@ from zoology_bench.evaluation.trained import load_trained
 from zoology_bench.inspection.attribution import ablations, tally
 from zoology_bench.inspection.findings import Findings, Row, printable
 from zoology_bench.inspection.run import OWN_HEAD, validation_sample
-from zoology_bench.inspection.trace import stages
+from zoology_bench.inspection.trace import voters
 from zoology_bench.inspection.votes import CLASSES, COLLISION, CONTEXT, MEMORY
 from zoology_bench.records.aggregate import (
     Cell,
@@ -67,7 +67,7 @@ def _measure(run: Record, rows: int | None, part: str | None) -> Row | None:
     if trained.model.before_head is not None:
         return None
     layers, sample = (
-        stages(trained.model, trained.config["model"]),
+        voters(trained.model, trained.config["model"]),
         validation_sample(trained, rows, part),
     )
     count = tally(trained.model, layers, sample)

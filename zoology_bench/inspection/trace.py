@@ -46,7 +46,8 @@ class Voter:
         return x if self.layer.before is None else self.layer.before(x)
 
 
-def stages(model: Backbone, settings: Config) -> list[Voter]:
+def voters(model: Backbone, settings: Config) -> list[Voter]:
+    """The model's layers, each with the source that it votes for."""
     found = []
     for number, (layer, (_, slot, _)) in enumerate(zip(model.layers, stack(settings), strict=True)):
         stores = slot == "channel" or layer.positionwise
@@ -58,12 +59,15 @@ def stages(model: Backbone, settings: Config) -> list[Voter]:
 
 @dataclass(frozen=True)
 class Trace:
+    """What one forward pass went through."""
+
     streams: list[Tensor]  # the residual stream before each layer, and after the last
     tokens: Tensor  # as the mixers get them
     hidden: Tensor  # what the head reads
 
 
 def trace(model: Backbone, inputs: Tensor) -> Trace:
+    """Runs the model, and keeps the residual stream between its layers."""
     streams, tokens = [], [inputs]
     with ExitStack() as hooks:
         for module in (model.dropout, *model.layers):
@@ -75,6 +79,7 @@ def trace(model: Backbone, inputs: Tensor) -> Trace:
 
 
 def as_norm(norm: nn.LayerNorm) -> Norm:
+    """Its gain, bias and epsilon."""
     return Norm(norm.weight, norm.bias, norm.eps)
 
 
@@ -85,29 +90,29 @@ def written(model: Backbone, layers: Sequence[Voter], seen: Trace, pick: Pick) -
     if model.positions is not None:
         position = pick(model.positions[: first.shape[1]].expand_as(first))
         parts = [Part("embedding", OWN, pick(first) - position), Part("position", OWN, position)]
-    for stage, before, after in zip(layers, seen.streams, seen.streams[1:], strict=False):
+    for voter, before, after in zip(layers, seen.streams, seen.streams[1:], strict=False):
         write = pick(after) - pick(before)
-        if stage.source is None:
-            *shares, bias = as_norm(stage.layer.norm).split(parts, stage.name)
+        if voter.source is None:
+            *shares, bias = as_norm(voter.layer.norm).split(parts, voter.name)
             pairs = zip(parts, shares, strict=True)
             parts = [*(replace(p, vectors=p.vectors + share.vectors) for p, share in pairs), bias]
-        elif from_memory := stage.offers("from_memory"):
-            stored = pick(from_memory(stage.input(before)))
-            parts += [Part(stage.name, CONTEXT, write - stored), Part(stage.name, MEMORY, stored)]
+        elif from_memory := voter.offers("from_memory"):
+            stored = pick(from_memory(voter.input(before)))
+            parts += [Part(voter.name, CONTEXT, write - stored), Part(voter.name, MEMORY, stored)]
         else:
-            parts.append(Part(stage.name, stage.source, write))
+            parts.append(Part(voter.name, voter.source, write))
     return parts
 
 
 def can_silence(layers: Sequence[Voter]) -> bool:
     """Not if one mixer writes for both sources: inside it, each may depend on the other."""
-    return not any(stage.offers("from_memory") for stage in layers)
+    return not any(voter.offers("from_memory") for voter in layers)
 
 
 @contextmanager
 def silenced(layers: Sequence[Voter], source: str) -> Iterator[None]:
     """That source writes nothing, and the layers after it see that."""
     with ExitStack() as hooks:
-        for stage in (stage for stage in layers if stage.source == source):
-            hooks.enter_context(stage.layer.register_forward_hook(lambda _, x, __: x[0]))
+        for voter in (voter for voter in layers if voter.source == source):
+            hooks.enter_context(voter.layer.register_forward_hook(lambda _, x, __: x[0]))
         yield

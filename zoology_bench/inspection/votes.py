@@ -31,6 +31,8 @@ BLOCK = 2**20  # logits at a time
 
 @dataclass(frozen=True)
 class Part:
+    """What one layer added to the residual stream."""
+
     name: str
     source: str
     vectors: Tensor  # (answers, width)
@@ -38,6 +40,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Norm:
+    """The final norm, which stands between the residual stream and the head."""
+
     gain: Tensor
     bias: Tensor
     eps: float
@@ -61,6 +65,7 @@ class Norm:
 
 
 def total(parts: Sequence[Part], source: str | None = None) -> Tensor:
+    """The sum of the parts, or of those from one source."""
     chosen = (part.vectors for part in parts if source in (None, part.source))
     return sum(chosen, torch.zeros_like(parts[0].vectors))
 

@@ -17,6 +17,8 @@ from zoology_bench.memory_studies.trial import Trial
 
 @dataclass(frozen=True)
 class Study:
+    """A grid of trials, and the setting that its figure has along x."""
+
     name: str
     x: str  # the setting along the horizontal axis
     grid: dict[str, list[Any]]
@@ -51,6 +53,7 @@ class Study:
 
 
 def plan_study(given: Mapping[str, list[Any]]) -> Study:
+    """The study that these settings ask for, on top of configs/capacity.yaml."""
     file, given = read_yaml(HOME / "configs/capacity.yaml"), dict(given)
     axes, presets = file.pop("axes"), file.pop("studies")
     for key, values in given.items():

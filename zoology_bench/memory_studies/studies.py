@@ -112,9 +112,9 @@ def identities(base: Trial) -> Iterator[Row]:
         error = (
             (retrieve(patterns, queries, 0.2, 1, "dot", separation) - patterns).abs().max().item()
         )
-        claim = f"one step retrieves exactly: {separation}" + " (expected to fail)" * (
-            separation == "softmax"
-        )
+        claim = f"one step retrieves exactly: {separation}"
+        if separation == "softmax":
+            claim += " (expected to fail)"
         yield {"claim": claim, "largest error": error}
 
 

@@ -35,7 +35,7 @@ ALWAYS = (
 
 def new_record(config: Config, fingerprint: str) -> Record:
     """What is known without running any of the user's code. It counts as failed until it ends."""
-    settings = flat_settings(config) | dict.fromkeys(ALWAYS)
+    settings: Config = flat_settings(config) | dict.fromkeys(ALWAYS)
     settings |= {f"{name}_version": version for name, version in versions().items()}
     if settings["lr"] == TUNE:
         settings["lr"] = None

@@ -23,12 +23,16 @@ Points = dict[float, Estimate]
 
 @dataclass(frozen=True)
 class Line:
+    """One architecture's points."""
+
     cell: Cell  # whose label and look it has
     points: Points
 
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes."""
+
     title: str
     lines: list[Line]
     # Chance and guessing: one level, or a level at each x.
@@ -41,6 +45,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Chart:
+    """One figure."""
+
     name: str
     x_label: str
     y_label: str
@@ -96,6 +102,7 @@ def _panel(title: str, lines: Iterable[Line]) -> Iterator[Panel]:
 
 
 def by_size(cells: Sequence[Cell], key: str) -> Iterator[Panel]:
+    """Test recall against a size column, with a panel for each task."""
     for setting, panel in group(cells, lambda cell: cell.setting).items():
         lines = group(panel, lambda cell: cell.label).values()
         yield from _panel(
@@ -116,6 +123,7 @@ def _by_width(cells: Sequence[Cell], points: Callable[[Cell], Points]) -> Iterat
 
 
 def pooled(pairs: Iterable[tuple[float, float]]) -> Points:
+    """For each x, the mean and range of its values of y."""
     return {x: estimate([y for _, y in ys]) for x, ys in group(pairs, lambda p: p[0]).items()}
 
 

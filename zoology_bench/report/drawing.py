@@ -56,6 +56,7 @@ def pictures(name: str, figure: Figure | None) -> dict[str, bytes | None]:
 
 
 def draw(chart: Chart, panels: Sequence[Panel]) -> Figure:
+    """The figure, with one legend for all its panels."""
     styles = _styles(chart, panels)
     levels = {name: LEVELS[name] for name in LEVELS if any(p.levels.get(name) for p in panels)}
     if any(y.at_least for p in panels for line in p.lines for y in line.points.values()):

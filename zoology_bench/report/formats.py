@@ -15,6 +15,8 @@ def by_task(table: Table) -> dict[str, pd.DataFrame]:
 
 
 def as_csv(table: Table) -> str:
+    """The numbers. No cell can be taken for a formula."""
+
     def inert(cell: object) -> object:
         is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{cell}" if is_formula else cell
@@ -23,6 +25,8 @@ def as_csv(table: Table) -> str:
 
 
 def as_markdown(table: Table) -> str:
+    """The readable form, with a table for each task."""
+
     def escape(text: str) -> str:
         # An underscore inside a word is plain text already.
         return re.sub(r"[\\`*<>|&$~!]|\](?=[(\[])|\b_|_\b", r"\\\g<0>", " ".join(text.split()))

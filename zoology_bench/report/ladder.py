@@ -49,6 +49,7 @@ def held(cell: Cell) -> Estimate | None:
 
 
 def capacity_table(cells: Sequence[Cell]) -> Table:
+    """A row for each architecture and width."""
     numbers, words = [], []
     for cell in cells:
         pairs, growth = held(cell), cell.mean("capacity_growth")
@@ -109,6 +110,7 @@ def conclusion(cells: Sequence[Cell]) -> str:
 
 
 def ladder_charts(cells: Sequence[Cell], load: int | None) -> list[Chart]:
+    """Capacity against size and steps, and recall against load."""
     sizes = {
         "params": ("params_total", "Parameters"),
         "state": ("state_bytes", "State size at the largest load (bytes)"),

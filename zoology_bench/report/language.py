@@ -24,6 +24,7 @@ def gap_share(gap: float, on_hits: float) -> float:
 
 
 def language(cells: Sequence[Cell]) -> Table:
+    """The table of losses, and of the gap to attention."""
     numbers, words = [], []
     for cell in cells:
         test = estimate([loss(run, "test") for run in cell.runs])
@@ -60,6 +61,7 @@ def language(cells: Sequence[Cell]) -> Table:
 
 
 def language_charts(cells: Sequence[Cell]) -> list[Chart]:
+    """Loss against size, rate and steps, and by how rare a bigram is."""
     chart = partial(Chart, is_share=False)
     count = "Times that training has the bigram, at most"
     return [

@@ -37,6 +37,7 @@ class Board:
 
 
 def board(cells: Sequence[Cell]) -> Board:
+    """Ranks the runs that followed the protocol among the shipped ones."""
     entries = [_tuned(cell) for cell in cells if PROTOCOL in (cell["task"], cell["sweep"])]
     if not entries:
         return Board({}, [])
@@ -92,6 +93,7 @@ def _budget(cell: Cell) -> tuple[list[float], list[int], set[int]]:
 
 
 def board_table(board: Board) -> Table:
+    """A row for each architecture, best first."""
     numbers, words = [], []
     for label, line in board.lines.items():
         ahead = sum(_merit(other) > _merit(line) for other in board.lines.values())
@@ -120,6 +122,7 @@ def board_table(board: Board) -> Table:
 
 
 def board_charts(board: Board) -> list[Chart]:
+    """Recall against parameters, and against state."""
     axes = {
         "params": ("params_total", "Parameters"),
         "state": ("state_bytes", "State size (bytes)"),

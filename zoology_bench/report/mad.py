@@ -34,6 +34,7 @@ Setting = tuple[tuple[str, Any], ...]
 
 
 def mad(cells: Sequence[Cell]) -> Table:
+    """The table of scores, ours above the published ones."""
     ours = [c for c in cells if c["task"] in TASKS and _setting(c.runs[0]) in _protocol()]
     numbers, words = [], []
     for label, line in _lines(ours).items():

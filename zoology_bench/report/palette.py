@@ -59,6 +59,7 @@ YOURS = " [yours]"  # ends the label of a user's model among the shipped results
 
 
 def look(model: str, family: str) -> dict[str, str]:
+    """The model's colour and marker, which are the same in every figure."""
     family = family if family in FAMILIES else "other"
     hue, names = FAMILIES[family]
     place = names.index(model) if model in names else zlib.crc32(model.encode())

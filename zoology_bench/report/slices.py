@@ -16,6 +16,7 @@ LEARNED = 0.9
 
 
 def parts(cells: Sequence[Cell]) -> Table:
+    """A row for each architecture, width and named part."""
     numbers, words = [], []
     for cell in cells:
         for part, rows in cell.parts.items():
@@ -47,11 +48,13 @@ def parts(cells: Sequence[Cell]) -> Table:
 
 
 def curve(run: Record, column: str) -> list[tuple[float, float]]:
+    """(step, value) at each validation; empty if the run has no such column."""
     columns = run.curve
     return list(zip(columns.get("step", []), columns.get(column, []), strict=False))
 
 
 def recall_column(part: str) -> str:
+    """The column of metrics.csv that has this part's recall."""
     return "valid_recall" if part == "all" else f"valid_recall/{part}"
 
 

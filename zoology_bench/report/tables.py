@@ -21,6 +21,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Table:
+    """The same content twice: as `numbers`, and as `words` for a reader."""
+
     name: str
     title: str
     caption: str
@@ -29,6 +31,7 @@ class Table:
 
 
 def headline(cells: Sequence[Cell], threshold: float) -> Table:
+    """The fewest parameters at which each architecture reaches the threshold."""
     numbers = []
     for panel in group(cells, lambda cell: cell.setting).values():
         lines = group(panel, lambda cell: cell.label).values()
@@ -52,6 +55,7 @@ def headline(cells: Sequence[Cell], threshold: float) -> Table:
 
 
 def summary(cells: Sequence[Cell]) -> Table:
+    """A row for each cell."""
     sizes = ("d_model", "params_total", "params_non_embedding", "state_bytes")
     numbers = [
         {"task": cell.setting, "model": cell.label, "family": cell["family"]}
@@ -86,6 +90,7 @@ def summary(cells: Sequence[Cell]) -> Table:
 
 
 def evaluations(cells: Sequence[Cell]) -> Table:
+    """A row for each cell and each setting that `evaluate` scored it on."""
     numbers, words = [], []
     for cell in cells:
         trained = dict(task_settings(cell.runs[0]))
@@ -113,6 +118,7 @@ def evaluations(cells: Sequence[Cell]) -> Table:
 
 
 def is_reference(cell: Cell) -> bool:
+    """True for the attention that others are measured against."""
     return cell["model"] == REFERENCE and cell["causal"] and not cell[CONTINUES]
 
 
@@ -168,15 +174,18 @@ def _headline_words(row: Row) -> dict[str, str]:
 
 
 def flags(cell: Cell) -> list[str]:
+    """What a reader should know of the cell's runs, in a few words each."""
     counts = {what: cell.count(what) for what in ("improving", "stalled", "overfit", "diverged")}
     edge = [f"{cell.edge} lr"] if cell.edge else []
     return edge + [f"{n} {what}" for what, n in counts.items() if n]
 
 
 def interval_numbers(recall: Estimate) -> Row:
+    """The mean, lowest and highest, as columns."""
     return {"test_recall": recall.mean, "test_low": recall.low, "test_high": recall.high}
 
 
 def interval_words(recall: Estimate) -> str:
+    """`0.950 [0.900, 0.990]`"""
     interval = "" if math.isnan(recall.low) else f" [{recall.low:.3f}, {recall.high:.3f}]"
     return f"{recall.mean:.3f}{interval}"

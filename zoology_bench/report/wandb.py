@@ -10,6 +10,7 @@ SIZES = {"params_total": "parameters", "state_bytes": "state size", "d_model": "
 
 
 def publish(report: Report, logger: Config, sweep: str) -> None:
+    """Logs the report as one run in the sweep's group."""
     wandb, folder = import_wandb(), report.page.parent
     items = {f"figures/{p.stem}": wandb.Image(str(p)) for p in sorted(folder.glob("*.png"))}
     for table in report.tables:
@@ -26,6 +27,7 @@ def publish(report: Report, logger: Config, sweep: str) -> None:
 
 
 def workspace(entity: str, project: str) -> Any:
+    """The workspace, not yet saved."""
     import_wandb()
     from wandb_workspaces import workspaces as ws
     from wandb_workspaces.reports import v2 as panels

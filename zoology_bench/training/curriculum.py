@@ -79,7 +79,11 @@ def stages_of(task: Task, recipe: Recipe) -> list[Stage]:
         for stage in offered
         if stage.task is not as_written(task)
     ]
-    return stages if stages and stages[-1].scored else [*stages, Stage(REAL, task, scored=True)]
+    return (
+        stages
+        if stages and stages[-1].scored
+        else [*stages, Stage(REAL, task, revise=(), scored=True)]
+    )
 
 
 def pass_mark(task: Task) -> float:

@@ -25,6 +25,7 @@ def batch_loss(
 
 
 def compiled_loss(**options: Any) -> Callable[[Backbone, Batch], Tensor]:
+    """`batch_loss` under `torch.compile`, with those options."""
     torch.compiler.reset()  # after eight models, a sweep's worker would silently stop compiling
     torch.compiler.allow_in_graph([entmax.sparsemax, entmax.entmax15, entmax.entmax_bisect])
     return torch.compile(batch_loss, **options)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -71,13 +72,26 @@ def test_a_failure_names_the_users_line_in_the_checks_and_in_training(user_mixer
         train("model=mine", *TINY, config_dir=".")
 
 
-def test_a_file_that_is_edited_between_calls_is_the_one_that_trains(user_mixer):
-    source = user_mixer("1 * self.w(x).cumsum(1)")
-    first = train("model=mine", *TINY, config_dir=".")
-    source.write_text(source.read_text().replace("1 * self", "0 * self"))
-    second = train("model=mine", *TINY, config_dir=".")
-    assert first.path != second.path
-    assert not second.model.layers[0].mixer(torch.ones(1, 4, 16)).any()
+def output(run):
+    return run.model.layers[0].mixer(torch.zeros(1, 4, 16)).unique().item()
+
+
+def test_each_call_trains_the_code_that_is_on_disk_now(user_mixer, monkeypatch):
+    source = user_mixer("0 * self.w(x) + LEVEL")
+    source.write_text("from far_helper import LEVEL\n" + source.read_text())
+    helper, backup = write("lib/far_helper.py", "LEVEL = 1"), write("backup", "LEVEL = 3")
+    monkeypatch.syspath_prepend("lib")
+    words = "model=mine", *TINY
+    assert output(train(*words, config_dir=".")) == 1
+    helper.write_text("LEVEL = 2")
+    assert output(train(*words, config_dir=".")) == 2
+    backup.replace(helper)  # with its older time
+    assert output(first := train(*words, config_dir=".")) == 3
+
+    shutil.copytree("models", "other/models")
+    write(f"other/{source.name}", source.read_text().replace("+ LEVEL", "- LEVEL"))
+    assert output(train(*words, config_dir="other")) == -3
+    assert output(load_run(first.path)) == 3 and len(results()) == 4
 
 
 @pytest.mark.slow

@@ -7,10 +7,10 @@ import pytest
 from conftest import TINY, write
 
 from zoology_bench import load_results
+from zoology_bench.codegraph.reach import forget_users_files, reach
+from zoology_bench.records.code_history import newest_code
 from zoology_bench.records.fingerprint import HARNESS
-from zoology_bench.records.reach import forget_users_files, reach
 from zoology_bench.records.results import read_results
-from zoology_bench.records.versions import newest_code
 
 FILES = {
     "pkg/__init__.py": "",
@@ -33,7 +33,7 @@ FILES = {
         if __name__ == "__main__":
             print(1)
     """,
-    "pkg/parts.py": "BASE = 1\nSIZE = 2 * BASE\nUNUSED = 1",
+    "pkg/parts.py": "BASE = 1\nSIZE = 2 * BASE\nBASE = 9\nUNUSED = 1",
     "pkg/late.py": "gain = 1",
     "pkg/stranger.py": "x = 1",
     "helpers.py": "def used(x): return x\ndef idle(x): return 1",
@@ -91,6 +91,7 @@ def test_an_edit_that_cannot_change_the_numbers_changes_nothing(package, file, o
         ("pkg/parts.py", "BASE = 1", "BASE = 2"),
         ("pkg/parts.py", "UNUSED = 1", "SIZE += 1"),
         ("pkg/parts.py", "UNUSED = 1", "if True:\n    BASE = 3\n"),
+        ("pkg/parts.py", "SIZE = 2 * BASE\nBASE = 9", "BASE = 9\nSIZE = 2 * BASE"),
         ("pkg/late.py", "1", "2"),
         ("pkg/__init__.py", "", "import torch\ntorch.manual_seed(1)"),
         ("helpers.py", "return x", "return -x"),

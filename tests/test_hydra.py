@@ -40,6 +40,7 @@ def test_a_deleted_setting_falls_back_on_its_default(cli):
         ("train ~hydra.launcher.n_jobs", "hydra.launcher.n_jobs"),
         ("train ~train.nothing", "Cannot delete train.nothing"),
         ("train ~train.steps", "train.steps has no value"),
+        ("train experiment=quickstart grid.seed=[5]", "grid.seed: give an axis"),
         ("train --cfg hydra", "--cfg"),
         ("train --config-name other", "--config-name"),
         ("train --info", "--info"),

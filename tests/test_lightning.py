@@ -18,14 +18,20 @@ PL = "lightning.pytorch"
 STOPPER = f"{{_target_:{PL}.callbacks.EarlyStopping,monitor:valid_loss,patience:3,min_delta:9}}"
 
 
-def test_early_stopping_counts_validations_across_a_resume(cli):
-    command = ["train", *RUN, f"trainer.callbacks=[{STOPPER}]"]
+def test_early_stopping_and_averaged_weights_go_on_exactly_after_a_resume(cli):
+    average = f"{{_target_:{PL}.callbacks.EMAWeightAveraging,decay:0.5}}"
+    command = ["train", *RUN, f"trainer.callbacks=[{STOPPER},{average}]"]
     cli(*command, "runs_dir=whole")
     for step in (4, 5):
         with stop_after(step):
             assert cli(*command).code == 130
     assert cli(*command).code == 0 and results()[0]["steps"] == 8
-    assert numbers("runs") == numbers("whole")
+    assert numbers("runs") == numbers("whole") and results()[0]["cut_short"]
+
+
+def test_a_trial_that_a_callback_has_stopped_stays_stopped():
+    run = train(*RUN, f"trainer.callbacks=[{STOPPER}]", "train.lr=tune", "train.steps=50")
+    assert {trial["steps"] for trial in run.record.tuning} == {8}
 
 
 def test_a_logger_gets_each_validation_and_the_rates_and_changes_no_number():
@@ -84,6 +90,10 @@ def test_sgd_takes_a_step_of_its_rate_times_the_gradient():
         ("train.optimizer.lr=1", "Use train.lr"),
         ("train.optimizer.epsilon=1", "Did you mean 'train.optimizer.eps'"),
         ("train.optimizer.eps=-1", "train.optimizer: ValueError"),
+        (
+            f"trainer.callbacks={{_target_:{PL}.callbacks.StochasticWeightAveraging,swa_lrs:0.1}}",
+            "goes by epochs",
+        ),
         ("init_from=nowhere", "is not a run"),
     ],
 )

@@ -175,6 +175,8 @@ def test_a_users_task_may_have_settings_of_any_name(cli):
             as_test: int = 0
             after_training: int = 1
             draw: int = 1
+            data: str = "mine"
+            paths: int = 2
 
             def sample(self, n, rng):
                 return Examples(*[rng.integers(0, 8, (n, self.seq_len))] * 2)

@@ -61,10 +61,10 @@ def train(*words: str, config_dir: Folders = (), quiet: bool = False) -> Run:
     Raises InputError for a bad setting, and RunFailed if the run fails.
     """
     request = _request(words, config_dir)
-    request.single_values("Add -m to sweep them; in Python, call sweep().")
+    request.single_values("To train them all, call sweep().")
     points = request.points()
     require(len(points) == 1, f"This experiment has {len(points)} runs. Call sweep().")
-    require(not request.sets_launcher, "hydra.* settings are for a sweep's workers. Add -m.")
+    require(not request.sets_launcher, "hydra.* settings are for a sweep's workers. Call sweep().")
     with quietly(quiet):
         if slurm_settings(request.composer, points):
             return _sweep(request)[0]

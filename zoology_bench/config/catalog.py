@@ -1,6 +1,5 @@
 """The YAML files behind model=, task=, experiment=, logger= and slurm=: ours and the user's."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from zoology_bench.codegraph.importing import use_current_code
 from zoology_bench.config import hydra_settings
 from zoology_bench.config.nested import Config
 from zoology_bench.errors import InputError, require, unknown
@@ -65,7 +65,7 @@ class Catalog:
         self.groups: dict[str, dict[str, Entry]] = {group: {} for group in FOLDERS}
         for root in self.config_dirs:
             require(root.is_dir(), f"--config-dir {root} is not a folder.")
-        make_importable(self.config_dirs)
+        use_current_code(self.config_dirs)
         for group, ours in FOLDERS.items():
             theirs = [r / f for r in self.config_dirs for f in (group, f"{group}s", ours)]
             for folder in dict.fromkeys([HOME / ours, *theirs]):
@@ -94,11 +94,6 @@ class Catalog:
                 f"{path}: the {group} name '{path.stem}' is taken by {taken.path}. Rename the file."
             )
         self.groups[group][path.stem] = Entry(group, path)
-
-
-def make_importable(folders: Sequence[str | Path]) -> None:
-    """Puts the folders at the front of the import path."""
-    sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
 
 
 def read_yaml(path: Path) -> Config:

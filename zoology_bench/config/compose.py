@@ -26,7 +26,7 @@ class Composer:
         self._composed: dict[tuple[str, ...], Config] = {}
 
     def files(self, settings: Config) -> Config:
-        """The files that `settings` picks, merged. Hydra takes 0.1 s, so each pick is kept."""
+        """The YAML files that `settings` picks, alone. Hydra takes 0.1 s, so each pick is kept."""
         picks = {
             group: str(settings[group])
             for group in FOLDERS

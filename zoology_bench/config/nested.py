@@ -14,9 +14,12 @@ def assign(config: Config, key: str, value: Any) -> None:
     for parent in parents:
         config = config.setdefault(parent, {})
         require(isinstance(config, dict), f"Cannot set {key}: '{parent}' has no settings inside.")
-    if isinstance(value, dict) and isinstance(config.get(last), dict):
+    old = config.get(last)
+    if isinstance(value, dict) and isinstance(old, dict):
         for inner, item in value.items():
-            assign(config[last], str(inner), item)
+            assign(old, str(inner), item)
+    elif isinstance(value, str) and isinstance(old, dict) and "_target_" in old:
+        old["_target_"] = value  # as in train.optimizer=torch.optim.SGD
     else:
         config[last] = copy.deepcopy(value)
 

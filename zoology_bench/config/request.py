@@ -20,6 +20,11 @@ class Request:
         given = parse(words, self.composer.catalog, hydra=True)
         hydras = {key: values for key, values in given.items() if hydra_settings.is_hydras(key)}
         self.axes = without(given, *hydras)
+        for key in self.axes:
+            require(
+                key.partition(".")[0] != "grid",
+                f"{key}: give an axis its values directly, as in seed=0,1.",
+            )
         for key, values in hydras.items():
             require(len(values) == 1, f"{key} takes one value.")
         self.workers = hydra_settings.workers({key: value for key, (value,) in hydras.items()})

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Le
 
 from zoology_bench.config.nested import Config, flatten, without
-from zoology_bench.config.signatures import check_settings, locate
+from zoology_bench.config.signatures import check_settings, locate, signature
 from zoology_bench.errors import Count, InputError, Positive, Probability, require, unknown
 from zoology_bench.ops.backend import Backend
 from zoology_bench.training.recipe import TUNE, Recipe
@@ -106,8 +106,8 @@ class SlurmSettings:
 
 def canonical(config: Config) -> Config:
     """Equal runs get equal configs, however they were typed."""
-    for key in config.keys() - RunSettings.__annotations__.keys():
-        raise _unknown_top_level(key, config)
+    if others := config.keys() - RunSettings.__annotations__.keys():
+        raise _unknown_top_level(min(others), config)
     config = check_settings(RunSettings, config, "")
     config["model"] = canonical_model(config["model"])
     config["task"] = canonical_task(config["task"])
@@ -121,6 +121,9 @@ def canonical(config: Config) -> Config:
 def _canonical_recipe(train: Config, seed: int) -> Config:
     train = check_settings(Recipe, train, "train")
     train["optimizer"] = _canonical_optimizer(train["optimizer"])
+    takes = signature(locate(train["optimizer"], "train.optimizer"))
+    if "weight_decay" not in takes.named and not takes.open_ended:
+        train["weight_decay"] = 0.0  # so that the record says what was done
     if train["batch_size"]:
         train["batch_tokens"] = None
     if train["lr"] == TUNE:
@@ -131,23 +134,23 @@ def _canonical_recipe(train: Config, seed: int) -> Config:
     return train
 
 
-def _canonical_optimizer(optimizer: Config | str) -> Config:
+def _canonical_optimizer(optimizer: Config) -> Config:
     """Its defaults are not spelled out, as the harness sets some of them."""
-    optimizer = {"_target_": optimizer} if isinstance(optimizer, str) else optimizer
     optimizer = without(optimizer, "_partial_")  # it always is
-    for key in optimizer.keys() & {"lr", "weight_decay"}:
-        raise InputError(f"train.optimizer.{key} cannot be set here. Use train.{key}.")
+    for key in ("lr", "weight_decay"):
+        require(key not in optimizer, f"train.optimizer.{key} cannot be set. Use train.{key}.")
     checked = _check_target(optimizer, "train.optimizer", ("params", "lr"))
     return {key: checked[key] for key in optimizer}
 
 
 def canonical_task(task: Config) -> Config:
     """The task's settings with their defaults spelled out, and its paths absolute."""
-    bound = _check_target(without(task, "name"), "task")
-    for key in getattr(locate(bound, "task"), "paths", ()):  # to find them from any folder
-        if bound.get(key) and (path := Path(bound[key]).expanduser()).exists():
-            bound[key] = str(path.resolve())
-    return {"name": str(task["name"])} | bound
+    checked = _check_target(without(task, "name"), "task")
+    paths = getattr(locate(checked, "task"), "paths", ())
+    for key in paths if isinstance(paths, tuple | list) else ():  # to find them from any folder
+        if checked.get(key) and (path := Path(checked[key]).expanduser()).exists():
+            checked[key] = str(path.resolve())
+    return {"name": str(task["name"])} | checked
 
 
 def canonical_model(model: Config) -> Config:
@@ -162,16 +165,16 @@ def canonical_model(model: Config) -> Config:
     for role in ("sequence", "channel"):
         names = model[role] if isinstance(model[role], list) else [model[role]]
         model[role] = [name or NO_MIXER for name in names] or [NO_MIXER]
-        for name in set(model[role]) - {NO_MIXER, *defined}:
-            raise unknown(f"mixer in model.{role}:", name, [NO_MIXER, *defined])
+        if undefined := set(model[role]) - {NO_MIXER, *defined}:
+            raise unknown(f"mixer in model.{role}:", min(undefined), [NO_MIXER, *defined])
     used = [name for name in model["sequence"] + model["channel"] if name != NO_MIXER]
     require(bool(used), "model.sequence and model.channel name no mixer.")
-    bound = {n: _check_target(s, f"model.mixers.{n}", SUPPLIED) for n, s in defined.items()}
-    model["mixers"] = {name: bound[name] for name in used}
+    checked = {n: _check_target(s, f"model.mixers.{n}", SUPPLIED) for n, s in defined.items()}
+    model["mixers"] = {name: checked[name] for name in used}
     canon = model["sequence"] if model["canon"] is True else model["canon"] or []
     canon = [canon] if isinstance(canon, str) else canon
-    for name in set(canon) - {NO_MIXER, *used}:
-        raise unknown("mixer in model.canon:", name, used)
+    if unused := set(canon) - {NO_MIXER, *used}:
+        raise unknown("mixer in model.canon:", min(unused), used)
     model["canon"] = sorted(set(canon) - {NO_MIXER})
     model["positions"] = model["positions"] or "none"
     require(

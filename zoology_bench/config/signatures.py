@@ -1,4 +1,4 @@
-"""Settings are checked against the signature that will receive them: there is no other schema."""
+"""Settings are checked against the signature of the class that will receive them."""
 
 import ast
 import inspect
@@ -118,16 +118,16 @@ def check_settings(
         )
         if key not in named and not open_ended:
             raise unknown("setting", str(key), named.keys() - set(supplied), prefix)
-    bound = {}
+    checked = {}
     for key, parameter in own.items():
         if key in settings or key in supplied or key not in named:
             continue
         require(parameter.default is not parameter.empty, f"{prefix}{key} has no value.")
         if type(parameter.default) in PLAIN:
-            bound[key] = parameter.default
+            checked[key] = parameter.default
     for key, value in settings.items():
-        bound[key] = _convert(target, key, value, prefix)
-    return {key: bound[key] for key in [*named, *bound] if key in bound}
+        checked[key] = _convert(target, key, value, prefix)
+    return {key: checked[key] for key in [*named, *checked] if key in checked}
 
 
 def _convert(target: Callable[..., Any], key: str, value: Any, prefix: str) -> Any:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.checks.memory import data_bytes
+from zoology_bench.codegraph.importing import use_current_code
 from zoology_bench.config.build import build_model, build_task
-from zoology_bench.config.catalog import make_importable
 from zoology_bench.config.nested import Config, assign
 from zoology_bench.config.overrides import DELETE
 from zoology_bench.config.schema import canonical_task
@@ -37,10 +37,11 @@ class Trained:
 def load_task_of(folder: RunFolder) -> Task:
     """The run's task. Its files must be as they were."""
     config, record = folder.read_config(), folder.kept_result()
-    make_importable(config["config_dirs"])
+    use_current_code(config["config_dirs"])
     task = build_task(canonical_task(config["task"]))
+    data = data_fingerprint(task)
     require(
-        record is None or data_fingerprint(task) == record.get("task.data"),
+        record is None or data in (None, record.get("task.data")),
         f"The task's data has changed since {folder.path} was trained. Train it again.",
     )
     return task

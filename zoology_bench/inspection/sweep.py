@@ -21,10 +21,10 @@ from zoology_bench.records.aggregate import (
     task_settings,
     varying,
 )
+from zoology_bench.records.code_history import newest_code
 from zoology_bench.records.folder import RunFolder
 from zoology_bench.records.record import Record
 from zoology_bench.records.results import read_results
-from zoology_bench.records.versions import newest_code
 from zoology_bench.report.charts import Chart, Line, Panel
 from zoology_bench.terminal import progress_bar
 

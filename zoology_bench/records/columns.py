@@ -84,6 +84,8 @@ def add_results(record: Record, fitted: "Fitted") -> None:
     """How the training went, and how it ended."""
     curve, last, curriculum = fitted.curve, fitted.curve[-1], fitted.curriculum
     record.steps, record.device = last.step, fitted.device
+    if last.step < curriculum.recipe.steps and not last.ends(curriculum.recipe):
+        record.cut_short = True
     if len(curriculum.stages) > 1:
         record.stages_offered = len(curriculum.stages)
         record.stages = [

@@ -8,13 +8,13 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from zoology_bench.codegraph.reach import LIBRARIES, OURS, Reach, reach
 from zoology_bench.config.build import build_task
 from zoology_bench.config.nested import Config, targets, without
 from zoology_bench.config.signatures import locate
 from zoology_bench.config.upgrades import current_path
 from zoology_bench.ops.backend import DISTRIBUTIONS, installed
 from zoology_bench.records.folder import RunFolder
-from zoology_bench.records.reach import LIBRARIES, OURS, Reach, reach
 from zoology_bench.tasks.base import Task
 
 # All of our own code that bears on a run's numbers is reached from these and from its `_target_`s.

@@ -24,6 +24,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.label, _, self.fingerprint = path.name.rpartition("-")  # model-task, and the hash
         self.config = path / "config.yaml"
         self.code = path / "code.json"
         self.metrics = path / "metrics.csv"

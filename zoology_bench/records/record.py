@@ -141,6 +141,7 @@ class Record(Scores):
     unseen_facts: float | None = None
     trained_on: str | None = None
     steps: int | None = None
+    cut_short: bool = False  # by a callback or by trainer.max_time, and so without a cooldown
     init_from: str | None = None  # the name of the run that this one continues
     earlier_steps: int = 0  # those of that run, and of any before it
     stages: list[StageBegun] = Field(default_factory=list)

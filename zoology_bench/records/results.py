@@ -17,7 +17,17 @@ from zoology_bench.records.record import Record, Scores, flat_settings, parse_re
 REPORT, PAGE = "report", "index.html"
 PACK = "records.jsonl"  # records, each with its curve and evaluations: what results/ keeps
 CLIMB = ("stage", "valid_capacity", "valid_capacity_at_least")
-NAMING = ("model", "family", "d_model", "params_total", "state_bytes", "task", "seed", "code")
+NAMING: tuple[str, ...] = (
+    "model",
+    "family",
+    "d_model",
+    "params_total",
+    "state_bytes",
+    "task",
+    "seed",
+    "code",
+)
+NAMING += ("init_from", "earlier_steps")
 
 
 @dataclass

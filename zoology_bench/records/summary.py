@@ -134,6 +134,8 @@ def _detail_facts(record: Record) -> Facts:
 
 def _training_facts(record: Record) -> Facts:
     facts = {}
+    if record.cut_short:
+        facts["cut short"] = "by a callback or trainer.max_time, before its budget ended"
     if record.init_from:
         facts["continues"] = f"{record.init_from}, after {record.earlier_steps:,} steps"
     if record.stages:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from zoology_bench.records.aggregate import Cell, group
+from zoology_bench.records.code_history import newest_code
 from zoology_bench.records.record import Record
 from zoology_bench.records.results import Results
-from zoology_bench.records.versions import newest_code
 
 NOTABLE = 0.01
 
@@ -44,6 +44,12 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
             for cell in cells
             if cell.count("improving")
         ],
+        "Cut short by a callback or trainer.max_time": [
+            name(cell) for cell in cells if any(run.cut_short for run in cell.runs)
+        ],
+        "Seeds that continue one and the same run: their spread is too narrow": [
+            name(cell) for cell in cells if _share_a_parent(cell.runs)
+        ],
         "Overfit: the validation loss had been lower before the end": [
             name(cell) for cell in cells if cell.count("overfit")
         ],
@@ -71,6 +77,11 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
         ),
     }
     return {kind: items for kind, items in found.items() if items}
+
+
+def _share_a_parent(runs: Sequence[Record]) -> bool:
+    parents = [run.init_from for run in runs if run.init_from]
+    return len(set(parents)) < len(parents)
 
 
 def _version(record: Record) -> tuple[str, str, str | None]:

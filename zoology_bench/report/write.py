@@ -13,10 +13,10 @@ import matplotlib as mpl
 
 from zoology_bench.errors import require, unknown
 from zoology_bench.records.aggregate import make_cells
+from zoology_bench.records.code_history import newest_code
 from zoology_bench.records.outputs import write_outputs
 from zoology_bench.records.record import SHORT_NAMES, Record
 from zoology_bench.records.results import PACK, PAGE, REPORT, pack, read_results
-from zoology_bench.records.versions import newest_code
 from zoology_bench.report import drawing, formats, tables
 from zoology_bench.report.cautions import cautions
 from zoology_bench.report.charts import charts

@@ -31,7 +31,7 @@ def inherited(point: Config) -> Config:
     for key in ("tune_rates", "batch_tokens"):  # it had no use for them, and this run may have
         if config["train"][key] is None:
             del config["train"][key]
-    parts = {key: config[key] for key in ("model", "task", "train", "trainer", "seed")}
+    parts = {key: config[key] for key in ("model", "task", "train", "trainer", "seed", "backend")}
     return without(parts, *({"model", "task"} & point.keys()))
 
 

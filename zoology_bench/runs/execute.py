@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 
-from zoology_bench.config.catalog import make_importable
+from zoology_bench.codegraph.importing import make_importable
 from zoology_bench.config.nested import Config
 from zoology_bench.errors import one_line, require
 from zoology_bench.files import write_json
@@ -43,7 +43,7 @@ def execute(
             return kept
         folder.result.unlink(missing_ok=True)
         config, started = folder.read_config(), time.perf_counter()
-        record, wandb = new_record(config, folder.path.name.rpartition("-")[2]), WandbRun()
+        record, wandb = new_record(config, folder.fingerprint), WandbRun()
         curve: list[dict[str, float]] = []
 
         def observe(point: Point) -> None:
@@ -63,7 +63,7 @@ def execute(
             if progress := read_progress(folder.resume):
                 curve += [Point(*point).row() for point in progress["curve"]]
                 started -= progress["seconds"]
-            task, model = training.start
+            task, model = training.task_and_model
             add_task(record, task)
             add_model(record, model, task)
             record.trained_on = trained_on(task, Recipe(**config["train"]))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from zoology_bench.checks.memory import data_bytes
 from zoology_bench.checks.preflight import Checked, preflight
+from zoology_bench.codegraph.importing import use_current_code
 from zoology_bench.config.budget import nearest_width
 from zoology_bench.config.build import build_task
-from zoology_bench.config.catalog import make_importable
 from zoology_bench.config.compose import Composer
 from zoology_bench.config.grid import describe_point
 from zoology_bench.config.nested import Config, without
@@ -21,7 +21,6 @@ from zoology_bench.errors import InputError, require
 from zoology_bench.records.fingerprint import run_fingerprint
 from zoology_bench.records.folder import RunFolder
 from zoology_bench.runs.continuing import inherited, parent_of
-from zoology_bench.runs.editing import import_edited_files_anew
 from zoology_bench.training.recipe import TUNE, Recipe
 
 
@@ -37,7 +36,6 @@ class Planned:
 
 def plan(composer: Composer, points: list[Config]) -> Iterator[Planned]:
     """Points that come to the same run are given once."""
-    import_edited_files_anew()
     passed: dict[str, tuple[Config, Checked]] = {}
     seen = set()
     constant = {k for k, v in points[0].items() if all(p.get(k) == v for p in points[1:])}
@@ -45,17 +43,17 @@ def plan(composer: Composer, points: list[Config]) -> Iterator[Planned]:
         varied = without(point, *constant)
         try:
             composed = composer.config(point, inherited(point))
-            config = _with_folders(composed, composer)
-            Recipe(**config["train"])
+            config = _checked_config(composed, composer)
+            Recipe(**config["train"])  # raises if its settings do not go together
             # The seed and the learning rate cannot make a model invalid.
-            shape = json.dumps(config | {"seed": 0, "train": config["train"] | {"lr": 0}})
-            if shape not in passed:
+            variant = json.dumps(config | {"seed": 0, "train": config["train"] | {"lr": 0}})
+            if variant not in passed:
                 model = _within_budget(config, composer, point)
-                passed[shape] = model, preflight(config | {"model": model}, "slurm" in composed)
+                passed[variant] = model, preflight(config | {"model": model}, "slurm" in composed)
         except InputError as error:
             place = f"\nIn the grid at: {describe_point(varied)}" if varied else ""
             raise InputError(f"{error}{place}") from error
-        config["model"], checked = passed[shape]
+        config["model"], checked = passed[variant]
         if (path := _path(config)) not in seen:
             seen.add(path)
             yield Planned(config, RunFolder(path), varied, checked)
@@ -82,13 +80,13 @@ def by_tuning(runs: Sequence[Planned]) -> list[list[Planned]]:
     return list(groups.values())
 
 
-def _with_folders(composed: Config, composer: Composer) -> Config:
-    """The canonical config, which can be run from any working folder."""
+def _checked_config(composed: Config, composer: Composer) -> Config:
+    """The canonical config, with absolute paths, so that it runs from any working folder."""
     code = [str(folder) for folder in composer.catalog.config_dirs]
     if parent := parent_of(composed):
         code = list(dict.fromkeys(code + parent.read_config()["config_dirs"]))
         parent.finished_result()
-        make_importable(code)
+        use_current_code(code)
         composed = composed | {"init_from": str(parent.path)}
     return canonical(without(composed, "slurm")) | {"config_dirs": code}
 

@@ -9,6 +9,7 @@ from filelock import Timeout
 from zoology_bench.config.build import build_task
 from zoology_bench.errors import InputError
 from zoology_bench.files import write_json
+from zoology_bench.records.code_history import asked_at, changed_parts, note_code
 from zoology_bench.records.fingerprint import (
     code_fingerprint,
     code_parts,
@@ -17,7 +18,6 @@ from zoology_bench.records.fingerprint import (
 )
 from zoology_bench.records.folder import RunFolder, ended_runs
 from zoology_bench.records.record import Record
-from zoology_bench.records.versions import asked_at, changed_parts, note_code
 from zoology_bench.runs.owners import Owner, write_owner
 from zoology_bench.runs.plan import Planned
 from zoology_bench.runs.wandb import require_login
@@ -42,11 +42,11 @@ def reuse(run: Planned) -> bool:
 def say_what_changed(todo: Sequence[Planned]) -> None:
     """For the runs whose very settings have been trained before, in the same folder."""
     wanted = {settings_fingerprint(run.config): run for run in todo}
-    names = {run.folder.path.name.rpartition("-")[0] for run in todo}
+    names = {run.folder.label for run in todo}
     others = ended_runs(todo[0].folder.path.parent)
     causes = {}
     for earlier in sorted(others, key=asked_at):
-        if earlier.path.name.rpartition("-")[0] in names:
+        if earlier.label in names:
             with suppress(InputError):  # a damaged run has nothing to tell
                 run = wanted.get(settings_fingerprint(earlier.read_config()))
                 if run and (record := earlier.kept_result()):
@@ -62,7 +62,7 @@ def _cause(run: Planned, earlier: RunFolder, record: Record) -> str:
         parts = changed_parts(earlier, code_parts(run.config))
         more = [f"{len(parts) - SHOWN} more"] if len(parts) > SHOWN else []
         causes.append(f"the code ({', '.join(parts[:SHOWN] + more) or 'a new release'})")
-    if record.get("task.data") != data_fingerprint(build_task(run.config["task"])):
+    if data_fingerprint(build_task(run.config["task"])) not in (None, record.get("task.data")):
         causes.append("the task's data")
     return " and ".join(causes) or "the weights that it starts from"
 

@@ -10,8 +10,8 @@ from lightning.pytorch.loggers import Logger, TensorBoardLogger
 from lightning.pytorch.loggers.logger import DummyLogger
 
 from zoology_bench.backbone import Backbone
+from zoology_bench.codegraph.importing import make_importable
 from zoology_bench.config.build import build_model, build_task
-from zoology_bench.config.catalog import make_importable
 from zoology_bench.config.nested import Config
 from zoology_bench.config.signatures import instantiated
 from zoology_bench.ops.backend import use_backend
@@ -36,7 +36,7 @@ class Training:
     gpu: int | None = None
 
     @cached_property
-    def start(self) -> tuple[Task, Backbone]:
+    def task_and_model(self) -> tuple[Task, Backbone]:
         """The task, and the model as the seed or `init_from` starts it."""
         lightning.seed_everything(self.config["seed"], verbose=False)
         task = build_task(self.config["task"])
@@ -52,6 +52,7 @@ class Training:
     def run(self, control: Control) -> tuple[Fitted, str]:
         """Also returns the name of the backend that did the work."""
         trainer = self._trainer(control, rank=0)
+        # A copy, as that has no model yet: each rank builds its own.
         follow = partial(replace(self)._follow, control.resume, control.pause_at)
         device = accelerator(self.config["trainer"])
         with other_ranks(trainer.world_size, device, self.folder.log, follow):
@@ -63,15 +64,15 @@ class Training:
         self._fit(self._trainer(control, rank), control)
 
     def _fit(self, trainer: lightning.Trainer, control: Control) -> tuple[Fitted, str]:
-        task, model = self.start
+        task, model = self.task_and_model
         curriculum = Curriculum(task, Recipe(**self.config["train"]), *starting_point(self.config))
         with use_backend(self.config["backend"]) as choice:
             return fit(model, curriculum, trainer, control), choice.describe()
 
     def _trainer(self, control: Control, rank: int) -> lightning.Trainer:
         settings = dict(instantiated(self.config["trainer"]))
-        if self.gpu is not None:
-            settings.setdefault("devices", [self.gpu])
+        if self.gpu is not None and settings.get("devices", 1) == 1:
+            settings["devices"] = [self.gpu]
         if control.pause_at:  # a trial's curve is not the run's, and neither are its weights
             callbacks = objects(settings, "callbacks", lightning.Callback)
             settings["callbacks"] = [c for c in callbacks if not isinstance(c, Checkpoint)]

@@ -45,15 +45,15 @@ class Choice(TypedDict):
 def tune(training: Training, control: Control, on_trial: OnTrial) -> Choice:
     """The choice that an earlier run made, or else a new one."""
     config: Config = training.config | {"seed": TUNING_SEED}
-    run, recipe = training.folder.path, Recipe(**config["train"])
-    home = run.parent / FOLDER / f"{run.name.rpartition('-')[0]}-{run_fingerprint(config)}"
+    run, recipe = training.folder, Recipe(**config["train"])
+    home = run.path.parent / FOLDER / f"{run.label}-{run_fingerprint(config)}"
     home.mkdir(parents=True, exist_ok=True)
 
     def train(rate: float, step: int) -> Point:
         resume = home / f"{rate!r}.pt"
         progress = read_progress(resume)
         curve = [Point(*point) for point in progress["curve"]] if progress else []
-        if not (curve and (curve[-1].step >= step or curve[-1].ends(recipe))):
+        if not (progress and (progress["ended"] or (curve and curve[-1].step >= step))):
             log.info("Trying the learning rate %g, up to step %s.", rate, step)
             paused = replace(
                 control, on_point=partial(on_trial, rate), resume=resume, pause_at=step

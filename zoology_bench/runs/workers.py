@@ -54,7 +54,7 @@ def record_death(run: Planned, details: str = "") -> Record:
     with run.folder.lock(), run.folder.log.open("a", encoding="utf-8") as log:
         log.write(f"{error}\n{details}\n")
         if not run.folder.result.exists():
-            record = new_record(run.config, run.folder.path.name.rpartition("-")[2])
+            record = new_record(run.config, run.folder.fingerprint)
             record.error = error
             write_json(run.folder.result, record.flat())
     return run.folder.read_result()

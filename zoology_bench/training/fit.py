@@ -13,6 +13,7 @@ from typing import Any
 import lightning
 
 from zoology_bench.backbone import Backbone
+from zoology_bench.errors import require
 from zoology_bench.training.curriculum import Curriculum
 from zoology_bench.training.exposure import Exposure, exposure
 from zoology_bench.training.machine import device_name
@@ -63,6 +64,7 @@ def fit(
         if trainer.interrupted:  # Lightning turns an interrupt into a quiet exit
             raise KeyboardInterrupt from stop
         raise
+    require(bool(module.curve), "A callback or trainer.max_time stopped it before its first step.")
     device = device_name(trainer.strategy.root_device)
     device = f"{trainer.world_size} x {device}" if trainer.world_size > 1 else device
     return Fitted(module.curve, curriculum, supervisor.test, supervisor.exposure, device)
@@ -99,6 +101,8 @@ class Supervisor(lightning.Callback):
 
     def on_train_end(self, trainer: lightning.Trainer, module: Any) -> None:
         if self.control.pause_at:
+            early = trainer.global_step < self.control.pause_at
+            module.ended = early or module.curve[-1].ends(module.recipe)
             self._save()
         elif not module.curve[-1].diverged and trainer.is_global_zero:
             task = module.curriculum.task

@@ -43,7 +43,9 @@ class RecallModule(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.model, self.curriculum, self.recipe = model, curriculum, curriculum.recipe
-        self.on_point, self.between_steps = on_point, between_steps
+        # As plain functions, which a callback that copies the module does not try to copy.
+        self.on_point = lambda point: on_point(point)
+        self.between_steps = lambda: between_steps()
         self.valid = curriculum.task.draw("valid", self.recipe.valid_examples)
         self.loss: Callable[[Backbone, Batch], Tensor] = batch_loss
         self.auxiliary: list[Any] = [
@@ -53,12 +55,13 @@ class RecallModule(lightning.LightningModule):
         self.losses: list[Tensor] = []  # of each batch since the last validation
         self.marks: list[Tensor] = []  # answers right and asked, in each batch since the review
         self.started = time.perf_counter()
-        self.resumed: dict[str, Any] | None = None  # the checkpoint, until training starts
+        self.resumed: Progress | None = None  # from the checkpoint, until training starts
+        self.ended = False
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         if self.resumed:  # Lightning loaded them before the model had its precision
-            self.load_state_dict(self.resumed["state_dict"])
-            for name, buffer in self.resumed[PROGRESS]["buffers"].items():
+            self.model.load_state_dict(self.resumed["weights"])
+            for name, buffer in self.resumed["buffers"].items():
                 owner, _, attribute = name.rpartition(".")
                 setattr(self.model.get_submodule(owner), attribute, buffer.to(self.device))
         optimizer = make_optimizer(self.model, self.recipe, self.trainer.world_size == 1)
@@ -75,7 +78,7 @@ class RecallModule(lightning.LightningModule):
         rank = self.global_rank
         if self.resumed:
             log.info("Resuming after step %s.", self.global_step)
-            self._restore(self.resumed[PROGRESS])
+            self._restore(self.resumed)
             self.resumed = None
         elif rank:  # the same weights, but its own dropout
             torch.manual_seed(int(stream("rank", rank, self.curriculum.seed).integers(2**62)))
@@ -148,13 +151,15 @@ class RecallModule(lightning.LightningModule):
         checkpoint[PROGRESS] = Progress(
             seconds=time.perf_counter() - self.started,
             curve=[tuple(point) for point in self.curve],
+            ended=self.ended,
+            weights=self.model.state_dict(),
             buffers=dict(self.model.named_buffers()),
             curriculum=self.curriculum.state_dict(),
             ranks=ranks,
         )
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.resumed = checkpoint
+        self.resumed = checkpoint[PROGRESS]
 
     def _restore(self, progress: Progress) -> None:
         own = progress["ranks"][self.global_rank % len(progress["ranks"])]

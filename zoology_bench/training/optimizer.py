@@ -20,8 +20,8 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
     asked = {}
     for module in model.modules():
         for name, settings in getattr(module, "optimizer_settings", dict)().items():
-            for key in settings.keys() - SETTINGS:
-                raise unknown("optimiser setting", key, SETTINGS)
+            if others := settings.keys() - SETTINGS:
+                raise unknown("optimiser setting", min(others), SETTINGS)
             if name not in (weights := dict(module.named_parameters(remove_duplicate=False))):
                 raise unknown("parameter in optimizer_settings():", name, weights)
             asked[weights[name]] = settings
@@ -39,7 +39,6 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
 
 def make_optimizer(model: nn.Module, recipe: Recipe, sparse_gradients: bool = True) -> Optimizer:
     """`train.optimizer`; and beside it SparseAdam, if some mixer has a `sparse` table."""
-    assert isinstance(recipe.optimizer, dict)
     arguments = dict(recipe.optimizer)
     kind, betas = resolve_name(arguments.pop("_target_")), (0.9, recipe.beta2)
     if "betas" in inspect.signature(kind).parameters:

@@ -26,7 +26,7 @@ class Recipe:
     schedule: Literal["trapezoid", "cosine", "constant"]
     loss: Literal["answers", "next_token"] | None = None
     warmup_steps: Annotated[int, Ge(0)]
-    optimizer: dict[str, Any] | str
+    optimizer: dict[str, Any]
     weight_decay: NonNegative
     decay_all: bool
     beta2: Probability
@@ -47,7 +47,7 @@ class Recipe:
     @property
     def rate(self) -> float:
         """The learning rate. Until it has been tuned, the first that will be tried."""
-        return min(self.tune_rates or []) if self.lr == "tune" else self.lr
+        return min(self.tune_rates or []) if isinstance(self.lr, str) else self.lr
 
     def batch_rows(self, length: int) -> int:
         """How many rows of that length make a batch."""

@@ -29,6 +29,8 @@ class Progress(TypedDict):
 
     seconds: float
     curve: list[tuple[Any, ...]]
+    ended: bool  # it stopped for good, and not for a pause
+    weights: dict[str, Tensor]  # a callback may put averaged ones into Lightning's own entry
     buffers: dict[str, Tensor]  # also those that a state dict leaves out
     curriculum: Saved
     ranks: list[dict[str, Any]]  # each one's random state, and the losses and marks not yet used

@@ -5,11 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import lightning
-from lightning.pytorch.callbacks import Callback, Checkpoint, ProgressBar
+from lightning.pytorch.callbacks import (
+    Callback,
+    Checkpoint,
+    GradientAccumulationScheduler,
+    ProgressBar,
+    StochasticWeightAveraging,
+)
 from lightning.pytorch.loggers import CSVLogger, Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from zoology_bench.errors import InputError, require
+from zoology_bench.errors import require
 from zoology_bench.training.machine import accelerator
 from zoology_bench.training.recipe import Recipe
 from zoology_bench.training.resume import AtomicCheckpoints
@@ -52,12 +58,17 @@ def make_trainer(
     settings: Mapping[str, Any], recipe: Recipe, folder: Path | None = None, rank: int = 0
 ) -> lightning.Trainer:
     """The settings hold objects in place of `_target_`s. Lightning's files go to `folder`."""
-    for key in settings.keys() & REPLACED:
-        raise InputError(f"trainer.{key} does not apply here. Use {REPLACED[key]}.")
+    for key, instead in REPLACED.items():
+        require(key not in settings, f"trainer.{key} does not apply here. Use {instead}.")
     require(settings.get("num_nodes", 1) == 1, "trainer.num_nodes: a run stays on one node.")
     strategy = settings.get("strategy", "auto")
     require(strategy in ("auto", "ddp"), f"trainer.strategy={strategy}: only ddp is supported.")
     callbacks = objects(settings, "callbacks", Callback)
+    for callback in callbacks:
+        require(
+            not isinstance(callback, StochasticWeightAveraging | GradientAccumulationScheduler),
+            f"trainer.callbacks: {type(callback).__name__} goes by epochs, and a run has one.",
+        )
     if settings.get("logger") is True or (callbacks and settings.get("logger") is None):
         loggers = [CSVLogger(folder or ".")]  # such as LearningRateMonitor need one
     else:
@@ -71,6 +82,8 @@ def make_trainer(
         "check_val_every_n_epoch": None,
         "num_sanity_val_steps": 0,
         "inference_mode": False,  # a mixer may keep a tensor from validation, and train with it
+        "deterministic": False,  # these two are global, and must not outlive an earlier run
+        "benchmark": False,
         "default_root_dir": folder,
         "enable_checkpointing": any(isinstance(c, Checkpoint) for c in callbacks),
         "enable_progress_bar": any(isinstance(c, ProgressBar) for c in callbacks),

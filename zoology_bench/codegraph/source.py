@@ -11,7 +11,9 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 ON_IMPORT = "<on import>"  # stands for the statements that do more than define a name
-HARMLESS_DECORATOR = re.compile(r"[\w.]*(dataclass|cache|no_grad|contextmanager|compile|jit)\b")
+HARMLESS_DECORATOR = re.compile(
+    r"[\w.]*(dataclass|cache|no_grad|inference_mode|contextmanager|compile|jit)\b"
+)
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Source:
     code: defaultdict[str, str] = field(default_factory=lambda: defaultdict(str))
     uses: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     imports: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    order: list[tuple[str, str]] = field(default_factory=list)  # each name, and any origin
 
 
 def parse_source(module: str, path: Path) -> Source:
@@ -41,11 +44,12 @@ def parse_source(module: str, path: Path) -> Source:
             source.imports[name].add(origin)
             source.uses[ON_IMPORT].add(f"{runs}.{ON_IMPORT}")
     source.uses[ON_IMPORT] |= source.imports.pop("*", set())
+    source.order = [*_order(tree, source, package)]
     statements = [s for s in tree.body if not isinstance(s, ast.Import | ast.ImportFrom)]
     bound = {name for s in statements for name in _defined(s)} | source.imports.keys()
     for statement in statements:
         uses = {f"{module}.{n}" for n in _names(statement) if n.partition(".")[0] in bound}
-        for name in {*_defined(statement), *([ON_IMPORT] if _has_effects(statement) else [])}:
+        for name in _affected(statement):
             source.code[name] += ast.unparse(statement) + "\n"
             source.uses[name] |= uses
     return source
@@ -80,6 +84,20 @@ def _imported(node: ast.AST, package: str) -> Iterator[tuple[str, str, str]]:
         for alias in node.names:
             origin = base if alias.name == "*" else f"{base}.{alias.name}"
             yield alias.asname or alias.name, origin, origin if source_file(origin) else base
+
+
+def _order(tree: ast.Module, source: Source, package: str) -> Iterator[tuple[str, str]]:
+    """The order of imports matters only where one may hide another."""
+    for statement in tree.body:
+        for name, origin, _ in _imported(statement, package):
+            if name == "*" or len(source.imports[name]) > 1:
+                yield ON_IMPORT if name == "*" else name, origin
+        if not isinstance(statement, ast.Import | ast.ImportFrom):
+            yield from ((name, "") for name in _affected(statement))
+
+
+def _affected(statement: ast.stmt) -> list[str]:
+    return sorted({*_defined(statement), *([ON_IMPORT] if _has_effects(statement) else [])})
 
 
 def _defined(statement: ast.stmt) -> Iterable[str]:

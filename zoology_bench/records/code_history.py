@@ -8,6 +8,7 @@ from time import time
 from typing import Any
 
 from zoology_bench.files import write_json
+from zoology_bench.records.aggregate import task_settings
 from zoology_bench.records.folder import RunFolder
 from zoology_bench.records.record import Record
 
@@ -41,19 +42,22 @@ def newest_code(records: Iterable[Record]) -> tuple[list[Record], list[Record]]:
         (r for r in records if r.status != "failed"),
         key=lambda record: asked_at(RunFolder(Path(record.folder))),
     )
-    newest = {_classes(record): record.code for record in ended}
+    # The model's own code must be the newest on that task; the task's, on those very settings.
+    of_model = {_classes(record): record.model_code for record in ended}
+    of_all = {(_classes(record), task_settings(record)): record.code for record in ended}
     kept, older = list[Record](), list[Record]()
     for record in records:
-        is_kept = record.status == "failed" or record.code == newest[_classes(record)]
+        classes = _classes(record)
+        newest = of_model.get(classes), of_all.get((classes, task_settings(record)))
+        is_kept = record.status == "failed" or (record.model_code, record.code) == newest
         (kept if is_kept else older).append(record)
     return kept, older
 
 
 def _classes(record: Record) -> tuple[object, ...]:
     """Runs that differ in these reach different code without anything having been edited."""
-    named = (v for key, v in record.settings.items() if "_target_" in f"{key}{v}")
-    layers = (record.settings.get(f"task.{key}") for key in ("input_layer", "head"))
-    return record.model, record.task, frozenset(named), *layers
+    named = (value for key, value in record.settings.items() if "_target_" in f"{key}{value}")
+    return record.model, record.task, frozenset(named)
 
 
 def _read(folder: RunFolder) -> dict[str, Any]:

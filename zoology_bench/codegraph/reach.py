@@ -12,8 +12,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from zoology_bench.codegraph.source import ON_IMPORT, Source, parse_source, source_file
 from zoology_bench.errors import is_users_file
-from zoology_bench.records.source import ON_IMPORT, Source, parse_source, source_file
 
 OURS = "zoology_bench"
 LIBRARIES = ("torch", "numpy", "lightning")  # known by their versions, even as a `_target_`
@@ -32,13 +32,14 @@ class Reach:
 def reach(roots: frozenset[str], whole_files: bool = False) -> Reach:
     """`roots` are dotted names. Their own packages are read even if they are installed."""
     found, pending, seen = Reach(), list(roots), set()
+    followed: set[str] = set()
     read_packages = {root.partition(".")[0] for root in roots} - {*LIBRARIES}
     while pending:
         if (dotted := pending.pop()) in seen:
             continue
         seen.add(dotted)
         package, (module, path, rest) = dotted.partition(".")[0], _split(dotted)
-        is_users = path is not None and is_users_file(str(path))
+        is_users = package not in LIBRARIES and path is not None and is_users_file(str(path))
         if package != OURS and not is_users:
             if rest != [ON_IMPORT] and package not in sys.stdlib_module_names:
                 found.parts[package] = _installed_version(package)
@@ -57,15 +58,20 @@ def reach(roots: frozenset[str], whole_files: bool = False) -> Reach:
         if not is_known:
             continue
         name, *attributes = rest
+        followed.add(f"{module}.{name}")
         code = source.code.get(name, "") + "".join(sorted(source.imports.get(name, ())))
         if is_users and not whole_files and LOOKS_UP_NAMES.search(code):
             return reach(roots, whole_files=True)
         if code:
-            found.parts[f"{module}:{name}"] = hashlib.sha256(code.encode()).hexdigest()[:12]
+            found.parts[f"{module}:{name}"] = _hash(code)
         further = [".".join([origin, *attributes]) for origin in source.imports.get(name, ())]
         further += source.uses.get(name, ())
         # What else we import (Hydra, rich) has no bearing on the numbers.
         pending += [used for used in further if package != OURS or used.startswith(OURS)]
+    for module, path in found.users_files.items():
+        used = [entry for entry in _read(module, path).order if f"{module}.{entry[0]}" in followed]
+        if len(used) > 1:
+            found.parts[f"{module}:<order>"] = _hash(repr(used))
     return found
 
 
@@ -73,6 +79,10 @@ def forget_users_files() -> None:
     """For when they have been edited, and will be imported anew."""
     for cached in (reach, source_file, _read_users):
         cached.cache_clear()
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _split(dotted: str) -> tuple[str, Path | None, list[str]]:

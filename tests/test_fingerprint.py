@@ -112,6 +112,17 @@ def test_a_name_that_is_looked_up_as_the_code_runs_counts(package, lookup):
     assert parts() != before
 
 
+def test_a_function_from_a_compiled_module_of_its_own_name_ends_the_search(package):
+    write("pkg/__init__.py", "from .scan import scan")
+    forget_users_files()
+    assert "pkg:scan" in reach(frozenset(["pkg.scan"])).parts
+
+
+def test_an_installed_package_counts_by_its_files_and_is_not_searched():
+    found = reach(frozenset(["mambapy.mamba.MambaBlock"])).parts
+    assert list(found) == ["mambapy"] and len(found["mambapy"].split()) == 2
+
+
 def test_of_our_own_code_a_run_reaches_its_training_and_its_mixer_alone():
     found = reach(frozenset([*HARNESS, "zoology_bench.mixers.GLA"])).parts
     modules = {part.partition(":")[0].removeprefix("zoology_bench.") for part in found}

@@ -7,6 +7,7 @@ Where it is in doubt whether code matters, it counts.
 import hashlib
 import re
 import sys
+import zlib
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -30,10 +31,10 @@ class Reach:
 
 @cache
 def reach(roots: frozenset[str], whole_files: bool = False) -> Reach:
-    """`roots` are dotted names. Their own packages are read even if they are installed."""
+    """`roots` are dotted names. An installed package that holds one counts whole."""
     found, pending, seen = Reach(), list(roots), set()
     followed: set[str] = set()
-    read_packages = {root.partition(".")[0] for root in roots} - {*LIBRARIES}
+    homes = {root.partition(".")[0] for root in roots} - {*LIBRARIES}
     while pending:
         if (dotted := pending.pop()) in seen:
             continue
@@ -42,15 +43,13 @@ def reach(roots: frozenset[str], whole_files: bool = False) -> Reach:
         is_users = package not in LIBRARIES and path is not None and is_users_file(str(path))
         if package != OURS and not is_users:
             if rest != [ON_IMPORT] and package not in sys.stdlib_module_names:
-                found.parts[package] = _installed_version(package)
-            if package not in read_packages or package in sys.stdlib_module_names:
-                continue
+                found.parts[package] = _installed(package, by_content=package in homes)
+            continue
         if path is None:
             continue
         source = _read(module, path)
-        if is_users:
+        if is_users:  # importing a module runs it, and the packages that it is in
             found.users_files[module] = path
-        if package != OURS:  # importing a module runs it, and the packages that it is in
             pending += [f"{name}.{ON_IMPORT}" for name in (module, module.rpartition(".")[0])]
         is_known = bool(rest) and (rest[0] in source.code or rest[0] in source.imports)
         if not is_known or (whole_files and is_users):
@@ -64,7 +63,9 @@ def reach(roots: frozenset[str], whole_files: bool = False) -> Reach:
             return reach(roots, whole_files=True)
         if code:
             found.parts[f"{module}:{name}"] = _hash(code)
-        further = [".".join([origin, *attributes]) for origin in source.imports.get(name, ())]
+        # `from .scan import scan` would lead back here for ever, if that module has no source.
+        origins = (o for o in source.imports.get(name, ()) if not o.startswith(f"{module}.{name}."))
+        further = [".".join([origin, *attributes]) for origin in origins]
         further += source.uses.get(name, ())
         # What else we import (Hydra, rich) has no bearing on the numbers.
         pending += [used for used in further if package != OURS or used.startswith(OURS)]
@@ -105,6 +106,12 @@ _read_ours, _read_users = cache(parse_source), cache(parse_source)
 _distributions = cache(metadata.packages_distributions)
 
 
-def _installed_version(package: str) -> str:
+@cache
+def _installed(package: str, by_content: bool) -> str:
+    """Its version. That of a user's own package may stay the same while its files change."""
     names = [package] if package in LIBRARIES else _distributions().get(package, [])
-    return ",".join(map(metadata.version, names))
+    version = ",".join(map(metadata.version, names))
+    if not by_content or (path := source_file(package)) is None:
+        return version
+    files = sorted(path.parent.rglob("*.py")) if path.stem == "__init__" else [path]
+    return f"{version} {_hash(repr([zlib.crc32(file.read_bytes()) for file in files]))}"

@@ -1,5 +1,6 @@
 """Training from Python. The commands call the same functions."""
 
+import warnings
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from functools import cached_property
@@ -100,6 +101,8 @@ def _request(words: Sequence[str], config_dir: Folders) -> Request:
     given, settings = options.parse_known_args(words)
     folders = [config_dir] if isinstance(config_dir, str | Path) else config_dir
     tune_process()
+    # In a notebook, importing Lightning would warn about widgets for bars that we never draw.
+    warnings.filterwarnings("ignore", "IProgress not found")
     return Request(settings, [*folders, *given.config_dir])
 
 

@@ -53,7 +53,7 @@ def until(condition, seconds=400):
 
 def free_port():
     with socket.socket() as probe:
-        probe.check_settings(("127.0.0.1", 0))
+        probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 

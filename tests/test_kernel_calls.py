@@ -67,7 +67,7 @@ def _interpreted(monkeypatch):
     monkeypatch.setattr(
         scan,
         "selective_scan_fn",
-        lambda **named: scan.selective_scan_ref(*real.check_settings(**named).args),
+        lambda **named: scan.selective_scan_ref(*real.bind(**named).args),
     )
 
 

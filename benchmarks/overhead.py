@@ -41,11 +41,23 @@ def around_the_steps(scratch: Path) -> float:
 
         return patch.object(owner, name, wrapper)
 
+    def closure_first() -> Any:
+        """Lightning runs both passes within `step`, where they would be counted again."""
+        update = torch.optim.AdamW.step
+
+        def step(optimizer: torch.optim.AdamW, closure: Callable[[], Any]) -> Any:
+            loss = closure()
+            update(optimizer)
+            return loss
+
+        return patch.object(torch.optim.AdamW, "step", step)
+
     import_wandb()
     with (
         timed(RecallModule, "training_step"),
         timed(torch.Tensor, "backward"),
         timed(torch.optim.AdamW, "step"),
+        closure_first(),
         timed(torch.optim.AdamW, "zero_grad"),
         redirect_stdout(io.StringIO()),
     ):

@@ -3,6 +3,7 @@ import os
 import random
 import signal
 import textwrap
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from hypothesis import settings
 from zoology_bench.cli.main import run
 from zoology_bench.records.aggregate import make_cells
 from zoology_bench.records.record import Record
-from zoology_bench.runs import slurm
+from zoology_bench.runs import slurm, workers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -58,6 +59,18 @@ def cli(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """A sweep's runs train in this process, which has done its imports and sees patches."""
+
+    def start(worker, run):
+        done = Future()
+        done.set_result(workers._work(run.folder, 1, None))
+        return done
+
+    monkeypatch.setattr(workers.Worker, "start", start)
 
 
 @contextmanager
@@ -103,8 +116,8 @@ def documents(n=30, seed=0):
 def user_mixer(tmp_path):
     """Writes `model=mine`, whose forward is the given expression, and returns the module's file."""
 
-    def make(forward, yaml=""):
-        module = f"mixer_{abs(hash((tmp_path, forward)))}"  # Python imports a name only once
+    def make(forward, yaml="", setup="pass"):
+        module = f"mixer_{abs(hash((tmp_path, forward, setup)))}"  # Python imports a name only once
         write(
             "models/mine.yaml",
             f"mixers:\n  mine: {{_target_: {module}.Mine}}\nsequence: [mine]\n{yaml}",
@@ -113,14 +126,16 @@ def user_mixer(tmp_path):
             f"{module}.py",
             f"""
             import os
+            import numpy as np
             import torch
             from torch import nn
 
             class Mine(nn.Module):
-                def __init__(self, d_model, max_len, scale: float = 1.0):
+                def __init__(self, d_model, max_len, layer_idx, shared, scale: float = 1.0):
                     super().__init__()
                     self.w = nn.Linear(d_model, d_model)
                     self.zero = nn.Parameter(torch.zeros(()))
+                    {setup}
 
                 def forward(self, x):
                     return {forward}

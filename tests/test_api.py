@@ -26,6 +26,7 @@ def test_a_run_comes_back_with_the_model_that_gave_its_score(cli):
     assert "Reusing" in cli("train", *TINY, "model=hybrid", "train.steps=30", "train.lr=1e-2").out
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_sweep_returns_its_grid_and_the_curves_join_its_settings(capsys):
     words = *TINY, "train.valid_every=2", "hydra/launcher=basic"
     runs = sweep(*words, "model=attention,gla", "seed=0,1", quiet=True)

@@ -161,28 +161,38 @@ def test_hugging_face_labels_are_shifted_and_never_taken_for_aligned():
     [
         ("", "rows.jsonl is empty"),
         ("\n\n", "rows.jsonl"),
-        (lines(ROWS) + "{broken\n", "Cannot read"),
+        (lines(ROWS) + "\n{broken\n", "Line 32 of rows.jsonl is not JSON"),
+        (
+            f"\n\n{lines([*ROWS, {'input_ids': [1]}])}",
+            "Line 33 of rows.jsonl: 'targets' is missing",
+        ),
+        (lines([*ROWS, [1, 2]]), "Line 31 of rows.jsonl is not a JSON object"),
+        (
+            lines([*ROWS, {"input_ids": [1, "a"], "targets": [1, 2]}]),
+            "Line 31 of rows.jsonl: 'input_ids'",
+        ),
+        (lines([*ROWS, {"input_ids": [1], "targets": 2}]), "Line 31 of rows.jsonl: 'targets' must"),
         (lines(ROWS).replace("targets", "target"), "'targets'. Did you mean 'target'?"),
         (
             lines([*ROWS, {"input_ids": [1, 99], "targets": [1, 2]}]),
-            "Row 31 of train: 'input_ids' has 99",
+            "Line 31 of rows.jsonl: 'input_ids' has 99",
         ),
         (
             lines([{"input_ids": [1, 2], "targets": [1, -1]}, *ROWS]),
-            "Row 1 of train: 'targets' has -1",
+            "Line 1 of rows.jsonl: 'targets' has -1",
         ),
         (
             lines([*ROWS, {"input_ids": [1, 2], "targets": [1]}]),
-            "Row 31 of train: 'input_ids' is not as long",
+            "Line 31 of rows.jsonl: 'input_ids' is not as long",
         ),
-        (lines([*ROWS, {"input_ids": [1, 2]}]), "Row 31 of train: 'targets' is missing"),
+        (lines([*ROWS, {"input_ids": [1, 2]}]), "Line 31 of rows.jsonl: 'targets' is missing"),
         (
             lines([*ROWS, {"input_ids": [1.5], "targets": [2]}]),
-            "Row 31 of train: 'input_ids' has 1.5",
+            "Line 31 of rows.jsonl: 'input_ids' has 1.5",
         ),
         (
             lines([*ROWS, {"input_ids": [1], "targets": [None]}]),
-            "Row 31 of train: 'targets' has nan",
+            "Line 31 of rows.jsonl: 'targets' has nan",
         ),
         (
             lines([{"input_ids": "a b", "targets": [1, 2]}] * 9),

@@ -73,7 +73,7 @@ def small(monkeypatch):
 
     monkeypatch.setattr(Request, "points", ends)
     monkeypatch.setattr(Composer, "config", few_rows)
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # no workers, which would import everything again
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     monkeypatch.setenv("ZOOLOGY_BENCH_CACHE", "cache")
     for name in NEED_A_SERVICE:
         monkeypatch.setattr(import_module(f"zoology_bench.cli.{name}"), "run", lambda _: 0)

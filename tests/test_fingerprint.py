@@ -132,6 +132,7 @@ def test_of_our_own_code_a_run_reaches_its_training_and_its_mixer_alone():
     assert not any(module.startswith(("report", "cli", "inspection")) for module in modules)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_edit_is_named_and_the_report_takes_the_newest_code_and_keeps_the_baseline(
     cli, user_mixer
 ):

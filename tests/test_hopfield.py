@@ -4,7 +4,7 @@ from conftest import TINY, results
 from test_memories import RULES
 
 from zoology_bench import load_model, load_task, retrieve
-from zoology_bench.checks.model import check_gradients, check_outputs
+from zoology_bench.checks.model import check_gradients, check_outputs, check_shortcut
 from zoology_bench.mixers import EnergyTransformer, Hopfield, Pooling
 
 
@@ -42,6 +42,7 @@ def test_every_rule_passes_check_with_every_option_on(similarity, separation):
     with torch.autocast("cpu"):
         assert model(torch.randint(16, (2, 12))).isfinite().all()
     check_outputs(model, task)
+    check_shortcut(model, task)
     assert model.layers[0].mixer.key is model.layers[0].mixer.query
 
 

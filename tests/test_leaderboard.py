@@ -35,6 +35,7 @@ def test_every_model_has_its_runs_under_todays_protocol():
         assert run.items() <= shipped[run["model"], run["d_model"], 1e-2, 0].items()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_users_model_is_ranked_and_drawn_among_ours(cli):
     store(*yours())
     assert "mine [yours]" in cli("report", "runs").out

@@ -9,7 +9,7 @@ from conftest import MODELS, results, write
 from op_cases import cases
 
 from zoology_bench.checks import memory as limits
-from zoology_bench.checks.model import check_gradients, check_outputs
+from zoology_bench.checks.model import check_gradients, check_outputs, check_shortcut
 from zoology_bench.config import build
 from zoology_bench.config.catalog import Catalog
 from zoology_bench.config.compose import Composer
@@ -46,6 +46,7 @@ def test_passes_check_at_any_width_and_length(name, width, length):
     model, task = make(name, length, width)
     check_gradients(model, task)
     check_outputs(model, task)
+    check_shortcut(model, task)
     assert model(torch.zeros(2, 1, dtype=torch.long)).shape == (2, 1, 16)
 
 

@@ -1,4 +1,6 @@
 import errno
+import io
+import json
 import os
 import random
 import signal
@@ -7,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -16,6 +19,7 @@ from conftest import ROOT, TINY, results, stop_after
 from zoology_bench.records.folder import RunFolder
 from zoology_bench.runs.owners import this_process, write_owner
 from zoology_bench.runs.status import Standing, seconds_left
+from zoology_bench.training.module import RecallModule
 
 RUN = [*TINY, "train.steps=14", "train.valid_every=4", "train.batch_size=8", "model.dropout=0.2"]
 
@@ -58,24 +62,61 @@ def test_a_run_that_is_stopped_twice_ends_exactly_as_one_that_is_not(cli, user_m
     assert numbers("runs") == numbers("whole") and not saved.exists()
 
 
-def test_a_full_disk_keeps_the_last_checkpoint_and_a_damaged_one_only_costs_time(cli, monkeypatch):
+def test_a_full_disk_costs_only_checkpoints_and_a_damaged_one_only_time(cli, monkeypatch):
     cli("train", *RUN, "runs_dir=whole")
     with stop_after(5):
         cli("train", *RUN)
     (saved,) = Path("runs").rglob("resume.pt")
-    good, sync = saved.read_bytes(), os.fsync
+    good = saved.read_bytes()
 
-    def nearly_full(file):
-        if os.fstat(file).st_size > 20_000:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        sync(file)
+    def full(file):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", nearly_full)
-        done = cli("train", *RUN, "save_every=1e-9")
-    assert done.code == 1 and "No space left" in done.err and saved.read_bytes() == good
-    saved.write_bytes(good[:999])
+    with monkeypatch.context() as patch, stop_after(13):
+        patch.setattr(RecallModule, "on_train_batch_end", filling(patch, full))
+        assert cli("train", *RUN, "save_every=1e-9").code == 130
+    log = saved.with_name("train.log").read_text()
+    assert "No space left" in log and "step=12" in log and saved.read_bytes() == good
+    saved.write_bytes(flipped(good))
     assert cli("train", *RUN).code == 0 and numbers("runs") == numbers("whole")
+    assert "Starting again" in saved.with_name("train.log").read_text()
+
+
+def filling(patch, full):
+    """The disk is full from the first step on."""
+    end = RecallModule.on_train_batch_end
+    return lambda *args: patch.setattr(os, "fsync", full) or end(*args)
+
+
+def flipped(archive):
+    """With one bit of a tensor changed."""
+    with ZipFile(io.BytesIO(archive)) as opened:
+        place = archive.index(opened.read(next(n for n in opened.namelist() if "/data/" in n)))
+    return archive[:place] + bytes([archive[place] ^ 1]) + archive[place + 1 :]
+
+
+def test_damaged_weights_are_never_scored_or_continued(cli):
+    cli("train", *TINY)
+    (weights,) = Path("runs").rglob("checkpoint.pt")
+    weights.write_bytes(flipped(weights.read_bytes()))
+    for words in [("evaluate", weights.parent), ("train", f"init_from={weights.parent}")]:
+        assert "it is damaged" in cli(*words).err
+
+
+def test_what_a_mixer_keeps_in_plain_attributes_is_resumed_and_evaluated(cli, user_mixer):
+    setup = "self.calls = 0; self.own = torch.Generator(); self.rng = np.random.default_rng(0)"
+    count = "vars(self).update(calls=self.calls + self.training)"
+    noise = "torch.rand((), generator=self.own) + self.rng.random() if self.training else 1"
+    user_mixer(f"{count} or self.w(x) * (1 + self.calls) * ({noise})", setup=setup)
+    command = ["train", *RUN, "-cd", ".", "model=mine"]
+    cli(*command, "runs_dir=whole")
+    with stop_after(6):
+        cli(*command)
+    assert cli(*command).code == 0 and numbers("runs") == numbers("whole")
+    (run,) = Path("runs/default").iterdir()
+    cli("evaluate", run)
+    (scores,) = run.glob("evaluations/*")
+    assert json.loads(scores.read_text())["test_loss"] == results()[0]["test_loss"]
 
 
 def test_a_signal_in_the_last_step_keeps_the_result_and_the_handlers_come_back(cli):

@@ -53,7 +53,7 @@ def test_each_document_is_in_one_split_and_its_copies_are_dropped():
 
 def test_a_row_whose_text_is_under_another_name_is_refused():
     write("rows.jsonl", '{"text": "a"}\n{"content": "b"}')
-    with pytest.raises(InputError, match="Row 2 of train: 'text' is missing"):
+    with pytest.raises(InputError, match=r"Line 2 of rows\.jsonl: 'text' is missing"):
         text("rows.jsonl")
 
 
@@ -67,12 +67,12 @@ def test_named_files_are_the_splits_and_the_tokenizer_sees_only_training():
     assert not {"qz", "xj"} & task.corpus.tokenizer.get_vocab().keys()
 
 
-def test_one_file_is_cut_into_passages_and_a_repeat_of_it_adds_only_the_seam():
+def test_one_file_is_cut_into_passages_and_a_repeat_of_it_adds_at_most_the_seam():
     book = "".join(documents(300))
     once, twice = text(write("once.txt", book)), text(write("twice.txt", book + book))
     passages = [[p for s in t.corpus.tokens for p in decoded(t, s)] for t in (once, twice)]
     assert len(passages[0]) > 5 and "".join(sorted(passages[0], key=book.index)) == book
-    assert len(passages[1]) == len(passages[0]) + 1 and {*passages[0]} < {*passages[1]}
+    assert len(passages[1]) <= len(passages[0]) + 1 and {*passages[0]} <= {*passages[1]}
 
 
 def test_every_form_of_the_same_documents_gives_the_same_tokens():
@@ -236,9 +236,15 @@ def text_run(model, hits, rest, **more):
     return run(model, test=0.3, task="text", criterion="loss", **scores) | more
 
 
+def test_there_is_no_share_where_there_is_no_gap():
+    assert [gap_share(*pair) for pair in ((0.5, 0.4), (0.1, 0.4), (0.02, -0.4))] == [0.8, 1, 0]
+    assert all(math.isnan(gap_share(gap, 0.1)) for gap in (-0.1, 0, 0.002, math.nan))
+    seeds = [text_run("attention", 2, rest, seed=seed) for seed, rest in enumerate((3, 3.4))]
+    level = language(cells_of([*seeds, text_run("hyena", 3, 3.2), text_run("gla", 6, 2.5)]))
+    assert level.words["share on hits"].tolist() == ["", "no gap", "no gap"]
+
+
 def test_the_share_of_the_gap_follows_the_papers_rule():
-    assert [gap_share(*pair) for pair in ((0.5, 0.4), (0.1, 0.4), (-0.1, 0.4))] == [0.8, 1, 1]
-    assert math.isnan(gap_share(-0.1, -0.1)) and math.isnan(gap_share(math.nan, 0.1))
     cells = cells_of(
         [
             text_run("attention", 2, 3),

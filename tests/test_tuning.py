@@ -66,6 +66,7 @@ def test_the_widening_ends():
     assert best == max(steps) == 1 and len(steps) == 7
 
 
+@pytest.mark.usefixtures("in_process")
 def test_all_seeds_share_one_choice_that_none_of_them_and_no_test_row_took_part_in(
     cli, monkeypatch
 ):
@@ -76,7 +77,6 @@ def test_all_seeds_share_one_choice_that_none_of_them_and_no_test_row_took_part_
         calls.append((curriculum.seed, curriculum.recipe.lr, fitted.test is not None))
         return fitted
 
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # one thread, as in the single run below
     monkeypatch.setattr(training, "fit", watched)
     command = ["train", "-m", *TUNED, "train.tune_rates=[1e-2,1e29]", "hydra/launcher=basic"]
     assert "2 runs" in cli(*command, "seed=0,1").out

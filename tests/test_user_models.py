@@ -68,8 +68,7 @@ def test_a_leak_at_one_position_is_found(cli, user_mixer, length, position):
     ],
 )
 def test_unusual_but_sound_mixers_pass(cli, user_mixer, setup, forward):
-    source = user_mixer(forward)
-    source.write_text(source.read_text().replace("self.zero = ", f"{setup}; self.zero = "))
+    user_mixer(forward, setup=setup)
     assert cli("check", *MINE, "task.seq_len=144").err == ""
 
 

@@ -90,6 +90,7 @@ def test_a_failure_of_wandb_in_mid_run_does_not_cost_the_run(cli, monkeypatch):
     assert "W&B failed" in next(Path("runs").rglob("train.log")).read_text()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_sweeps_report_becomes_tables_and_charts(cli):
     cli("train", "-m", *OFFLINE)
     (path,) = Path("runs/default/report").rglob("*.wandb")

@@ -11,6 +11,7 @@ from zoology_bench.backbone import Backbone
 from zoology_bench.config.nested import Config
 from zoology_bench.config.request import Request
 from zoology_bench.errors import require
+from zoology_bench.evaluation.moved import IN_PLACE, Moved
 from zoology_bench.evaluation.trained import load_task_of, load_trained
 from zoology_bench.records.folder import RunFolder
 from zoology_bench.records.record import Record
@@ -27,9 +28,9 @@ Folders = str | Path | Sequence[str | Path]
 class Run:
     """A run on disk. Its parts are read when they are first used."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, moved: Moved = IN_PLACE) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._folder = RunFolder(self.path)
+        self._folder, self._moved = RunFolder(self.path), moved
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -48,12 +49,12 @@ class Run:
     @cached_property
     def task(self) -> Any:
         """The task that it was trained on."""
-        return as_written(load_task_of(self._folder))
+        return as_written(load_task_of(self._folder, self._moved)[1])
 
     @cached_property
     def model(self) -> Backbone:
         """The trained model, in evaluation mode, and on the GPU if there is one."""
-        return load_trained(self._folder).model
+        return load_trained(self._folder, self._moved).model
 
 
 def train(*words: str, config_dir: Folders = (), quiet: bool = False) -> Run:
@@ -82,9 +83,12 @@ def sweep(*words: str, config_dir: Folders = (), quiet: bool = False) -> list[Ru
         return _sweep(_request(words, config_dir))
 
 
-def load_run(path: str | Path) -> Run:
-    """The run in that folder, with its `model`, `task`, `config` and `record`."""
-    run = Run(path)
+def load_run(path: str | Path, config_dir: Folders = (), data: str | Path | None = None) -> Run:
+    """The run in that folder, with its `model`, `task`, `config` and `record`.
+
+    If its own code or its data has moved, `config_dir` and `data` say where to.
+    """
+    run = Run(path, Moved(_listed(config_dir), data))
     run.config  # noqa: B018  (raises an InputError if the folder is no run's)
     return run
 
@@ -99,11 +103,14 @@ def _request(words: Sequence[str], config_dir: Folders) -> Request:
     options.add_argument("--config-dir", "-cd", action="append", default=[])
     options.add_argument("--multirun", "-m", action="store_true")
     given, settings = options.parse_known_args(words)
-    folders = [config_dir] if isinstance(config_dir, str | Path) else config_dir
     tune_process()
     # In a notebook, importing Lightning would warn about widgets for bars that we never draw.
     warnings.filterwarnings("ignore", "IProgress not found")
-    return Request(settings, [*folders, *given.config_dir])
+    return Request(settings, [*_listed(config_dir), *given.config_dir])
+
+
+def _listed(folders: Folders) -> Sequence[str | Path]:
+    return [folders] if isinstance(folders, str | Path) else folders
 
 
 def _sweep(request: Request) -> list[Run]:

@@ -11,9 +11,11 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from zoology_bench.callables import unwrapped
 from zoology_bench.errors import require
 from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
+from zoology_bench.ops.state_size import stated_state_size
 
 
 class Layer(nn.Module):
@@ -28,7 +30,7 @@ class Layer(nn.Module):
         self.before = before
         self.mixer = mixer
         self.positionwise = before is None and getattr(mixer, "positionwise", False)
-        self.accepts = set(inspect.signature(mixer.forward).parameters)
+        self.accepts = set(inspect.signature(unwrapped(mixer.forward, "forward")).parameters)
 
     def forward(self, x: Tensor, tokens: Tensor, at: Tensor | None = None) -> Tensor:
         return take(x, at) + self.mix(self.norm(x), tokens, at)
@@ -43,9 +45,8 @@ class Layer(nn.Module):
     def state_size(self, length: int) -> int | None:
         parts = [part for part in (self.before, self.mixer) if part is not None]
         stateful = [part for part in parts if not getattr(part, "positionwise", False)]
-        methods = [getattr(part, "state_size", None) for part in stateful]
-        known = [method(length) for method in methods if callable(method)]
-        return int(sum(known)) if len(known) == len(methods) else None
+        sizes = [stated_state_size(part, length) for part in stateful]
+        return None if None in sizes else sum(filter(None, sizes))
 
 
 class Backbone(nn.Module):

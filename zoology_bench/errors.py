@@ -16,6 +16,8 @@ Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Probability = Annotated[float, Ge(0), Lt(1)]
 
+FAILURES = (Exception, SystemExit)  # what a user's code may raise: its `sys.exit` ends only itself
+
 OWN_AND_STANDARD = f"{Path(__file__).parent}{os.sep}", sysconfig.get_path("stdlib")
 
 

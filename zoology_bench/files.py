@@ -1,12 +1,15 @@
 """Writing files that appear whole or not at all."""
 
 import json
+import logging
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -22,6 +25,15 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def unless_disk_fails(path: Path) -> Iterator[None]:
+    """For a file that the work can go on without, and that a later write may still bring."""
+    try:
+        yield
+    except OSError as error:
+        log.warning("Going on without writing %s: %s", path, error)
 
 
 def write_json(path: Path, content: object) -> None:

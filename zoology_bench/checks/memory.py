@@ -11,7 +11,7 @@ from torch import nn
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.checks.model import short_length
-from zoology_bench.errors import InputError, one_line
+from zoology_bench.errors import FAILURES, InputError, one_line
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.machine import PARAMETER_BYTES, require_fits
 from zoology_bench.training.recipe import Recipe
@@ -49,7 +49,7 @@ def step_bytes(model: Backbone, task: Task, recipe: Recipe, trained: int, device
     length = short_length(model, task)
     try:
         per_row = saved_bytes(model, 2, length) - saved_bytes(model, 1, length)
-    except Exception as error:
+    except FAILURES as error:
         raise InputError(f"The model cannot run on {length} tokens: {one_line(error)}") from error
     needed = per_row * recipe.batch_rows(trained) * trained // length
     needed += PARAMETER_BYTES * model.count_parameters()[0]

@@ -1,24 +1,29 @@
-"""What every model must pass before it trains: shape, independent rows, causality, gradients.
+"""What every model must pass: shape, gradients, independent rows and causality, on real rows."""
 
-Layers are probed one at a time, so that a fault has a name.
-"""
-
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from zoology_bench.backbone import Backbone, Layer
-from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.backbone import Backbone
+from zoology_bench.checks.leaks import make_probe, require_no_leak
+from zoology_bench.checks.watching import Mix, watched_pass
+from zoology_bench.errors import InputError, require
+from zoology_bench.ops.backend import use_backend
 from zoology_bench.ops.indexing import take
 from zoology_bench.tasks.base import Task
+from zoology_bench.tasks.examples import IGNORE, Examples
+from zoology_bench.training.batches import pack
 from zoology_bench.training.lengths import takes
 from zoology_bench.training.machine import seeded
 
-TOLERANCE = 2e-5  # of the largest output; an FFT's rounding spreads about 1e-6 everywhere
+# Of a mixer's largest output. An FFT's rounding spreads about 1e-6 everywhere; more once trained.
+TOLERANCE, TRAINED_TOLERANCE = 2e-5, 2e-4
 PROBE_TOKENS = 4096
+STEPS_A_PROBE, MOST_PROBES = 125, 16  # after training, for about 1% of its time
 SHORT = 128  # the longest input where the length does not matter
 
 
@@ -28,110 +33,121 @@ def short_length(model: Backbone, task: Task) -> int:
     return length if takes(model, length) else task.seq_len
 
 
-def check_gradients(model: Backbone, task: Task) -> None:
-    """Each layer must pass finite gradients back."""
-    length = short_length(model, task)
+@contextmanager
+def empty_is_nan() -> Iterator[None]:
+    """In the body, `torch.empty` and its like give NaN in place of whatever was in memory."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("warn")
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
-    def probe(layer: Layer) -> None:
-        x, tokens = _inputs(layer, task, 2, length)
-        y = _run(layer, x.requires_grad_(), tokens)
+
+def check_initialised(model: Backbone) -> None:
+    """For a model that was built under `empty_is_nan`."""
+    weights = (item for item in model.named_parameters() if not nn.parameter.is_lazy(item[1]))
+    if names := [name for name, weight in weights if weight.isnan().any()]:
+        raise InputError(
+            f"These weights are never initialised: {', '.join(names[:6])}. If their library leaves "
+            "that to a parent model, give Adapter its function as `initialise`."
+        )
+
+
+def check_gradients(model: Backbone, task: Task) -> None:
+    """Each layer must give finite outputs, and pass finite gradients back."""
+
+    def probe(index: int, mix: Mix, x: Tensor) -> Tensor:
+        x = x.detach().requires_grad_()
+        y = mix(x.clone())
+        require(bool(y.isfinite().all()), "returns values that are not finite.")
         require(y.requires_grad, "passes no gradient back.")
-        y.backward(torch.randn_like(y))
-        for name, weight in [("its input", x), *layer.mixer.named_parameters()]:
+        y.backward(torch.randn_like(y), retain_graph=True)  # a later layer may share a part of it
+        for name, weight in [("its input", x), *model.layers[index].mixer.named_parameters()]:
             finite = weight.grad is None or bool(weight.grad.sum().isfinite())
             require(finite, f"has a gradient for {name} that is not finite.")
+        return y.detach()
 
-    with seeded(), model.head.device:
-        _each_layer(model, probe)
+    tokens = _real_rows(model, task, 2)[:, : short_length(model, task)]
+    watched_pass(model, tokens, None, probe)
 
 
 @torch.no_grad()
+@seeded()
 def check_outputs(model: Backbone, task: Task, *, causal: bool = True) -> None:
     """Spoils the weights, so pass a model built for the purpose."""
-    with seeded(), model.head.device:
-        # A gate or projection that starts at zero would hide a leak until training opens it.
-        for weight in (weight for weight in model.parameters() if weight.requires_grad):
-            weight.add_(0.05 * torch.randn_like(weight) * (weight.abs() < 1e-3))
-        shorter = sorted({7, min(task.seq_len // 2 + 1, 257)})
-        lengths = [*(n for n in shorter if n < task.seq_len and takes(model, n)), task.seq_len]
-        _each_layer(model, partial(_check_layer, task=task, lengths=lengths, causal=causal))
-        _check_shortcut(model, task)
+    # A gate or projection that starts at zero would hide a leak until training opens it.
+    for weight in (weight for weight in model.parameters() if weight.requires_grad):
+        weight.add_(0.05 * torch.randn_like(weight) * (weight.abs() < 1e-3))
+    shorter = sorted({7, min(task.seq_len // 2 + 1, 257)})
+    lengths = [*(n for n in shorter if n < task.seq_len and takes(model, n)), task.seq_len]
+    cuts = {length: _cuts(length).to(model.head.device) for length in lengths}
+    rows = _real_rows(model, task, max(2, *map(len, cuts.values())))
+    for training, length in product((True, False), lengths):
+        tokens = rows[: max(2, len(cuts[length])), :length]
+        past = torch.arange(length, device=rows.device) < cuts[length][:, None]
+        future = make_probe(tokens, past.expand_as(tokens)) if causal else None
+        require_no_leak(model.train(training), tokens, future, TOLERANCE)
+    watched_pass(model, rows[:2], None, _finite)
 
 
-def _each_layer(model: Backbone, probe: Callable[[Layer], None]) -> None:
-    for index, layer in enumerate(model.layers):
-        try:
-            probe(layer)
-        except Exception as error:
-            verb = "" if isinstance(error, InputError) else "fails with "
-            name = f"Layer {index + 1}, '{layer.name}' ({type(layer.mixer).__name__}),"
-            raise InputError(f"{name} {verb}{one_line(error)}") from error
+@torch.no_grad()
+@seeded()
+def check_shortcut(model: Backbone, task: Task) -> None:
+    """Training computes the last layers at the scored positions only."""
+    length = short_length(model, task)
+    tokens = _real_rows(model, task, 2)[:, :length]
+    at = torch.randint(length, (2, max(1, min(3, length // 2))), device=tokens.device)
+    whole, picked = (watched_pass(model.eval(), tokens, picks, _finite) for picks in (None, at))
+    again = watched_pass(model, tokens, None, _finite)
+    noise = float((again - whole).abs().max())
+    names = ", ".join(f"'{layer.name}'" for layer in model.layers[model.last_mixing :])
+    require(
+        torch.allclose(take(whole, at), picked, atol=1e-3 + 2 * noise),
+        f"The last layers ({names}) give other outputs at the scored positions alone than in the "
+        "whole sequence. Check their `at` argument and `positionwise` flag.",
+    )
 
 
-def _inputs(layer: Layer, task: Task, rows: int, length: int) -> tuple[Tensor, Tensor]:
-    # Few distinct tokens, so that mixers which look for repeats find some.
-    tokens = torch.randint(min(task.vocab_size, length), (rows, length))
-    return torch.randn(rows, length, *layer.norm.normalized_shape), tokens
+@torch.no_grad()
+@seeded()
+def check_trained(model: Backbone, valid: Examples, steps: int, *, causal: bool) -> None:
+    """A leak may open during training. Here the future begins right after a scored position."""
+    length, device = valid.inputs.shape[1], model.head.device
+    scored = torch.from_numpy(np.argwhere(valid.targets != IGNORE))
+    probes = min(MOST_PROBES, 1 + steps // STEPS_A_PROBE)
+    with use_backend("torch"):  # a kernel's reduced precision would look like a leak
+        for training in (True, *[False] * probes):
+            rows, places = scored[torch.randint(len(scored), [_rows(length)])].T
+            tokens, at, _ = (part.to(device) for part in pack(valid.rows(rows.numpy())))
+            past = (torch.arange(length) <= places[:, None]).to(device)
+            future = make_probe(tokens, past, at) if causal else None
+            require_no_leak(
+                model.train(training), tokens, future, TRAINED_TOLERANCE, ", once trained"
+            )
 
 
-def _run(layer: Layer, x: Tensor, tokens: Tensor) -> Tensor:
-    """Every call meets the same dropout, and the same running statistics."""
-    buffers = {name: buffer.clone() for name, buffer in layer.named_buffers()}
-    with seeded():
-        y = layer.mix(x.clone(), tokens)
-    for name, buffer in layer.named_buffers() if not x.requires_grad else []:
-        if name in buffers and buffers[name].shape == buffer.shape:
-            buffer.copy_(buffers[name])
-    got = tuple(y.shape) if isinstance(y, Tensor) else f"a {type(y).__name__}"
-    require(got == tuple(x.shape), f"returns {got} for an input of shape {tuple(x.shape)}.")
-    require(bool(y.isfinite().all()), "returns values that are not finite.")
+def _finite(_: int, mix: Mix, x: Tensor) -> Tensor:
+    require(bool((y := mix(x)).isfinite().all()), "returns values that are not finite.")
     return y
 
 
-def _check_layer(layer: Layer, task: Task, lengths: list[int], causal: bool) -> None:
-    for mode, length in product(("train", "eval"), lengths):
-        layer.train(mode == "train")
-        where = f"at length {length} in {mode} mode"
-        first_row = torch.tensor([[True], [False]]).expand(2, length)
-        require(not _moves(layer, task, first_row), f"mixes the rows of a batch {where}.")
-        require(
-            not (causal and _moves(layer, task, torch.arange(length) < _cuts(length)[:, None])),
-            f"sees the future {where}. If that is meant, put `causal: false` in its YAML.",
-        )
+def _rows(length: int) -> int:
+    return max(8, PROBE_TOKENS // length)
+
+
+def _real_rows(model: Backbone, task: Task, n: int) -> Tensor:
+    """Tokens (n, task.seq_len)."""
+    rng = np.random.default_rng(0)
+    inputs = rng.permutation(task.sample_held_out(max(n, task.fewest_held_out), rng).inputs)[:n]
+    padded = np.pad(inputs.astype(np.int64), [(0, 0), (0, task.seq_len - inputs.shape[1])])
+    return torch.from_numpy(padded).to(model.head.device)
 
 
 def _cuts(length: int) -> Tensor:
     """Where to part past from future, a row each. If not everywhere: the last token, the
     roundest positions, which is where chunks end, and some at random."""
-    rows = max(8, PROBE_TOKENS // length)
+    rows = _rows(length)
     cuts = (torch.randperm(max(1, length - 1)) + 1).tolist()
     roundest = sorted(cuts, key=lambda cut: -(cut & -cut))[: rows // 2]
     return torch.tensor([*dict.fromkeys([max(cuts), *roundest, *cuts])][:rows])
-
-
-def _moves(layer: Layer, task: Task, keep: Tensor) -> bool:
-    """Does an output move where its input is kept and all other inputs are replaced?"""
-    (x, tokens), (other_x, other_tokens) = (_inputs(layer, task, *keep.shape) for _ in range(2))
-    y = _run(layer, x, tokens)
-    changed = _run(layer, x.where(keep[..., None], 2 * other_x), tokens.where(keep, other_tokens))
-    return bool(((changed - y).abs().amax(-1)[keep] > TOLERANCE * y.abs().max()).any())
-
-
-def _check_shortcut(model: Backbone, task: Task) -> None:
-    """Training computes the last layers at the scored positions only."""
-    length = short_length(model, task)
-    tokens, at = (
-        torch.randint(task.vocab_size, (2, length)),
-        torch.randint(length, (2, max(1, min(3, length // 2)))),
-    )
-    outputs = []
-    for picks in (None, at):
-        with seeded():
-            outputs.append(model.eval().hidden(tokens, picks))
-    names = ", ".join(f"'{layer.name}'" for layer in model.layers[model.last_mixing :])
-    require(
-        outputs[1].shape[:2] == at.shape
-        and torch.allclose(take(outputs[0], at), outputs[1], atol=1e-3),
-        f"The last layers ({names}) give other outputs at the scored positions alone than in the "
-        "whole sequence. Check their `at` argument and `positionwise` flag.",
-    )

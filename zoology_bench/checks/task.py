@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.errors import FAILURES, InputError, one_line, require
 from zoology_bench.tasks.base import Stage, StoredTask, Task
 from zoology_bench.tasks.examples import IGNORE, Examples
 from zoology_bench.tasks.ladder import LOAD
@@ -62,7 +62,7 @@ def check_stages(task: Task, stages: Sequence[Stage]) -> None:
 def _check_sampler(task: Task, sample: Callable[..., Examples], n: int) -> Examples:
     try:
         examples, again = (sample(n, np.random.default_rng(0)) for _ in range(2))
-    except Exception as error:
+    except FAILURES as error:
         raise InputError(f"task: sampling fails with {one_line(error)}") from error
     require(isinstance(examples, Examples), "task: `sample` must return an Examples.")
     for name in ("inputs", "targets"):

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from zoology_bench.cli.options import add_settings
+from zoology_bench.cli.options import add_new_places, add_settings
 from zoology_bench.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ ROWS, OUT = 200, Path("runs/pretrained")
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's folder, a sweep's, or a model")
     add_settings(parser)
+    add_new_places(parser)
     parser.add_argument("--rows", type=int, help=f"for a pretrained model (default: {ROWS})")
     parser.add_argument("--out", type=Path, help=f"for its scores (default: {OUT})")
 
@@ -46,18 +47,19 @@ def run(args: Namespace) -> int:
     root = Path(args.run)
     require(root.is_dir(), f"{root} is not a folder, nor a Hub name such as distilbert/distilgpt2.")
     require(args.rows is args.out is None, "--rows and --out are for pretrained models.")
-    return _runs(root, points)
+    return _runs(root, points, args)
 
 
-def _runs(root: Path, points: Sequence[Any]) -> int:
+def _runs(root: Path, points: Sequence[Any], args: Namespace) -> int:
+    from zoology_bench.evaluation.moved import Moved
     from zoology_bench.evaluation.trained import changed_task, evaluate, load_trained
     from zoology_bench.records.folder import RunFolder, ended_runs
     from zoology_bench.terminal import console
 
     finished = [f for f in ended_runs(root) if (r := f.kept_result()) and r.status == "finished"]
-    refused = 0
+    refused, moved = 0, Moved(args.config_dir, args.data, points[0].get("task.path"))
     for folder in finished or [RunFolder(root)]:
-        trained = load_trained(folder)
+        trained = load_trained(folder, moved)
         tasks = [changed_task(trained, point) for point in points]
         console.print(folder.path, "" if trained.record.causal else "NON-CAUSAL", style="bold")
         refused |= _each(points, tasks, partial(evaluate, trained), "as trained")

@@ -11,6 +11,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from zoology_bench.cli.options import add_new_places
 from zoology_bench.errors import at_least, require
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def arguments(parser: ArgumentParser) -> None:
         "target", metavar="RUN", help="a run's folder, a sweep's, or a model's folder or Hub name"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="where to write instead")
+    add_new_places(parser)
     runs = parser.add_argument_group("runs")
     runs.add_argument(
         "--rows", type=int, help="how many validation rows; by default, what is quick"
@@ -66,6 +68,7 @@ def _refuse(args: Namespace, options: str, why: str) -> None:
 
 def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
     from zoology_bench.evaluation.hub import CONFIG
+    from zoology_bench.evaluation.moved import Moved
     from zoology_bench.evaluation.trained import load_trained
     from zoology_bench.inspection.run import inspect_run
     from zoology_bench.inspection.sweep import inspect_sweep
@@ -75,15 +78,16 @@ def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
     _refuse(args, "candidates top", "needs a pretrained model and --prompt")
     require(path.is_dir(), f"{path} is not a folder. A pretrained model needs --prompt.")
     require(not (path / CONFIG).is_file(), f"{path} is a pretrained model: give it a --prompt.")
+    moved = Moved(args.config_dir, args.data)
     if not ended_runs(path):
-        trained = load_trained(RunFolder(path))
+        trained = load_trained(RunFolder(path), moved)
         return (
             inspect_run(trained, row=args.row, position=args.position, **scope),
             None,
             path / FOLDER,
         )
     _refuse(args, "row", f"needs one run, and {path} is a sweep")
-    found, chart = inspect_sweep(path, **scope)
+    found, chart = inspect_sweep(path, moved=moved, **scope)
     return found, chart, path / FOLDER
 
 

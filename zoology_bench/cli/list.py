@@ -15,10 +15,12 @@ def run(args: Namespace) -> int:
     from zoology_bench.terminal import console
 
     broken = False
-    for group, entries in Catalog(args.config_dir).groups.items():
+    catalog = Catalog(args.config_dir)
+    for group, entries in catalog.groups.items():
         console.print(f"{group}=", style="bold")
         for name, entry in entries.items():
             try:
+                catalog.require_no_loop(entry)
                 description = entry.description
             except InputError as error:
                 description, broken = str(error), True

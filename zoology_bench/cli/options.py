@@ -18,3 +18,9 @@ def add_config_dir(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="a folder with your own models/, tasks/ or experiments/, and their Python",
     )
+
+
+def add_new_places(parser: ArgumentParser) -> None:
+    """For a run whose code or data has moved."""
+    add_config_dir(parser)
+    parser.add_argument("--data", metavar="PATH", help="where the run's data is now, if it moved")

@@ -4,7 +4,7 @@ import yaml
 
 from zoology_bench.config.request import Request
 from zoology_bench.errors import require
-from zoology_bench.records.summary import model_facts, size_facts, task_facts
+from zoology_bench.records.summary import model_facts, size_facts, split_facts, task_facts
 from zoology_bench.runs.continuing import inherited
 from zoology_bench.runs.sweep import announce, plan_sweep
 from zoology_bench.terminal import console, print_facts, print_table
@@ -29,6 +29,7 @@ def print_plan(request: Request, *, as_grid: bool) -> None:
     if not (as_grid or slurm):
         (run,) = runs
         facts = model_facts(run.checked.outline) | task_facts(run.config["task"])
+        facts |= split_facts(run.checked.outline)
         print_facts(facts | size_facts(run.checked.outline) | {"folder": run.folder.path})
         console.print("\n" + _yaml(run.config), end="")
         return

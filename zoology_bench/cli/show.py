@@ -25,14 +25,14 @@ def run(args: Namespace) -> int:
     from zoology_bench.cli.task_words import task_from_words
     from zoology_bench.records.columns import add_task
     from zoology_bench.records.record import Scores
-    from zoology_bench.records.summary import levels, task_facts, text_facts
+    from zoology_bench.records.summary import levels, split_facts, task_facts, text_facts
     from zoology_bench.terminal import print_facts
 
     config, task = task_from_words(args)
     examples = glance(task, args.rows)
     add_task(described := Scores(), task)
     facts = {"about": config["description"], "levels": levels(described)}
-    facts |= text_facts(described) | {"marks": legend(task, examples)}
+    facts |= split_facts(described) | text_facts(described) | {"marks": legend(task, examples)}
     print_facts(task_facts(config["task"]) | {name: text for name, text in facts.items() if text})
     for row in range(min(args.rows, len(examples.inputs))):
         print_row(task, examples, row)

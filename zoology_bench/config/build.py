@@ -9,7 +9,7 @@ from zoology_bench.backbone import Backbone, Layer
 from zoology_bench.config.nested import Config, without
 from zoology_bench.config.schema import NO_MIXER
 from zoology_bench.config.signatures import check_settings, construct, locate
-from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.errors import FAILURES, InputError, one_line, require
 from zoology_bench.mixers.canon import Canon
 from zoology_bench.tasks.base import Task, as_task
 
@@ -70,7 +70,7 @@ def build_task(task: Config) -> Task:
     built = construct(without(task, "name") | makers, "task")
     try:
         return as_task(built)
-    except Exception as error:
+    except FAILURES as error:
         raise InputError(f"task: {one_line(error)}") from error
 
 

@@ -1,5 +1,6 @@
 """The YAML files behind model=, task=, experiment=, logger= and slurm=: ours and the user's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from zoology_bench.errors import InputError, require, unknown
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the YAML and the leaderboard inside the package; a checkout has them beside it.
 HOME = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
+MOST_NODES = 200_000  # in one file
 FOLDERS = {
     "model": "models",
     "task": "tasks",
@@ -37,6 +39,18 @@ class Entry:
     def description(self) -> str:
         """Its line in `list`."""
         return str(read_yaml(self.path).get("description") or "")
+
+    @property
+    def parents(self) -> list[tuple[str, str]]:
+        """The group and name of each file under its `defaults`."""
+        defaults, found = self.node.get("defaults"), []
+        for item in defaults if isinstance(defaults, list) else []:
+            for key, pick in (item if isinstance(item, dict) else {"": item}).items():
+                for name in pick if isinstance(pick, list) else [pick]:
+                    path = re.sub(r"@[^/]*|^(override|optional) +|\.ya?ml$", "", f"{key}/{name}")
+                    *_, group, stem = path.split("/")
+                    found.append((group if group in FOLDERS else self.group, stem))
+        return found
 
     @cached_property
     def node(self) -> Config:
@@ -88,6 +102,14 @@ class Catalog:
             text = " ".join(str(entry.node.get("defaults", "")) for entry in new)
         return found
 
+    def require_no_loop(self, entry: Entry, heirs: tuple[Entry, ...] = ()) -> None:
+        """Hydra would follow the `defaults` of a file that inherits from itself for ever."""
+        names = " > ".join(heir.path.stem for heir in (*heirs, entry))
+        require(entry not in heirs, f"{entry.path} inherits from itself in `defaults`: {names}.")
+        for group, name in entry.parents:
+            if parent := self.groups[group].get(name):
+                self.require_no_loop(parent, (*heirs, entry))
+
     def _add(self, group: str, path: Path) -> None:
         if taken := self.groups[group].get(path.stem):
             raise InputError(
@@ -100,9 +122,30 @@ def read_yaml(path: Path) -> Config:
     """The file's settings, with interpolations left as they are."""
     try:
         with path.open("rb") as file:  # bytes: YAML finds the encoding from the byte-order mark
+            require(
+                _is_small(yaml.compose(file, yaml.SafeLoader)),
+                f"{path} refers to itself, or its aliases make more than {MOST_NODES:,} values.",
+            )
+            file.seek(0)
             node = OmegaConf.to_container(OmegaConf.load(file))
-    except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
+    except (yaml.YAMLError, OmegaConfBaseException, OSError, RecursionError) as error:
         raise InputError(f"{path} is not readable YAML: {' '.join(str(error).split())}") from error
     if not isinstance(node, dict):
         raise InputError(f"{path} must hold `key: value` settings, not a list.")
     return {str(key): value for key, value in node.items()}
+
+
+def _is_small(root: yaml.Node | None) -> bool:
+    """An alias counts as all that it stands for, so one that holds itself has no end."""
+    pending = [root] if root else []
+    for _ in range(MOST_NODES):
+        if not pending:
+            return True
+        node = pending.pop()
+        if isinstance(node, yaml.MappingNode):
+            pending += [part for pair in node.value for part in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            pending += node.value
+        if len(pending) > MOST_NODES:
+            break
+    return False

@@ -35,7 +35,7 @@ class Composer:
         if settings.get("logger", "") in (None, DELETE):
             picks["logger"] = "none"
         for group, name in picks.items():
-            self.catalog.entry(group, name)
+            self.catalog.require_no_loop(self.catalog.entry(group, name))
         words = tuple(f"{group}='{name}'" for group, name in picks.items())
         if words not in self._composed:
             self._composed[words] = self._compose(words)
@@ -61,6 +61,8 @@ class Composer:
             return cast(Config, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
         except OmegaConfBaseException as error:
             raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+        except RecursionError as error:
+            raise InputError("A ${...} in the settings refers to a part that holds it.") from error
 
     def _compose(self, words: tuple[str, ...]) -> Config:
         with _own_hydra() as store:

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,12 +11,22 @@ from annotated_types import Ge, Le
 
 from zoology_bench.config.nested import Config, flatten, without
 from zoology_bench.config.signatures import check_settings, locate, signature
+from zoology_bench.config.upgrades import family_name
 from zoology_bench.errors import Count, InputError, Positive, Probability, require, unknown
 from zoology_bench.ops.backend import Backend
 from zoology_bench.training.recipe import TUNE, Recipe
 
 # Passed to every mixer whose constructor names them.
 SUPPLIED = ("d_model", "max_len", "layer_idx", "n_layers", "shared")
+FAMILIES = (
+    "attention",
+    "convolution",
+    "state_space",
+    "linear_attention",
+    "memory",
+    "hybrid",
+    "other",
+)
 NO_MIXER = "none"
 TUNING_SEED = 2**32 - 1
 OUR_OPTIONS = {"job_name", "array", "cluster", "clusters"}
@@ -146,16 +157,22 @@ def _canonical_optimizer(optimizer: Config) -> Config:
 def canonical_task(task: Config) -> Config:
     """The task's settings with their defaults spelled out, and its paths absolute."""
     checked = _check_target(without(task, "name"), "task")
-    paths = getattr(locate(checked, "task"), "paths", ())
-    for key in paths if isinstance(paths, tuple | list) else ():  # to find them from any folder
+    for key in path_settings(checked):  # to find them from any folder
         if checked.get(key) and (path := Path(checked[key]).expanduser()).exists():
             checked[key] = str(path.resolve())
     return {"name": str(task["name"])} | checked
 
 
+def path_settings(task: Config) -> list[str]:
+    """The names of the task's settings that are files."""
+    paths = getattr(locate(task, "task"), "paths", ())
+    return list(paths) if isinstance(paths, tuple | list) else []
+
+
 def canonical_model(model: Config) -> Config:
     """The model's settings with their defaults spelled out, and only the mixers that it uses."""
     model = check_settings(ModelSettings, model, "model")
+    model["family"] = _canonical_family(model["family"])
     defined = model["mixers"]
     for name, settings in defined.items():
         if isinstance(settings, dict) and "_target_" not in settings:
@@ -182,6 +199,14 @@ def canonical_model(model: Config) -> Config:
         f"model.positions=rotary, but no mixer of {model['name']} rotates. Use learned or none.",
     )
     return model
+
+
+def _canonical_family(written: str) -> str:
+    """Any name will do, but for a near miss of one that reports know."""
+    family = family_name(written)
+    if family not in FAMILIES and get_close_matches(family, FAMILIES, cutoff=0.8):
+        raise unknown("model.family", family, FAMILIES)
+    return family
 
 
 def _check_target(settings: Config, where: str, supplied: tuple[str, ...] = ()) -> Config:

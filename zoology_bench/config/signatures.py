@@ -11,9 +11,10 @@ from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
+from zoology_bench.callables import unwrapped
 from zoology_bench.config.nested import Config
 from zoology_bench.config.upgrades import current_path
-from zoology_bench.errors import InputError, one_line, require, unknown
+from zoology_bench.errors import FAILURES, InputError, one_line, require, unknown
 
 PLAIN = (bool, int, float, str, type(None))
 
@@ -31,7 +32,7 @@ def locate(settings: Any, where: str) -> Callable[..., Any]:
     )
     try:
         target: Callable[..., Any] = get_object(current_path(settings["_target_"]))
-    except (ImportError, ValueError) as error:
+    except (ImportError, ValueError, SystemExit) as error:
         cause = one_line(error.__cause__ or error)
         raise InputError(f"{where}: cannot import {settings['_target_']} ({cause}).") from error
     require(callable(target), f"{where}: {settings['_target_']} is not a class or function.")
@@ -47,7 +48,7 @@ def construct(settings: Mapping[str, Any], where: str, **supplied: Any) -> Any:
             arguments[key] = instantiated(value)
         del arguments["_target_"]
         return target(**arguments)
-    except Exception as error:
+    except FAILURES as error:
         raise InputError(f"{where}: {one_line(error)}") from error
 
 
@@ -74,19 +75,27 @@ class Signature(NamedTuple):
 @cache
 def signature(target: Callable[..., Any]) -> Signature:
     """A class's **kwargs are taken to go to its parent. If they are never read, it has none."""
-    chain = [vars(c)["__init__"] for c in getattr(target, "__mro__", []) if "__init__" in vars(c)]
+    chain = _constructors(target)
     named: dict[str, tuple[inspect.Parameter, Callable[..., Any]]] = {}
-    for function in map(inspect.unwrap, chain or [target]):
+    for function in chain:
         parameters = list(inspect.signature(function).parameters.values())
-        if chain:
+        if isinstance(target, type) and parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL:
             del parameters[0]  # self
         by_name = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         named = {p.name: (p, function) for p in by_name} | named
         rest = [p.name for p in parameters if p.kind is p.VAR_KEYWORD]
         if not rest or not _uses(function, rest[0]):
             # At `object`, some class on the way took the settings for purposes of its own.
-            return Signature(named, bool(named) and function is object.__init__)
+            return Signature(named, function is object.__init__ and len(chain) > 2)
     return Signature(named, True)
+
+
+def _constructors(target: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A function itself; or the `__init__` of a class, and those of its ancestors."""
+    if not isinstance(target, type):
+        return [inspect.unwrap(target)]
+    own = (vars(ancestor).get("__init__") for ancestor in target.__mro__)
+    return [unwrapped(function, "__init__") for function in own if function]
 
 
 def _uses(function: Callable[..., Any], variable: str) -> bool:
@@ -111,7 +120,7 @@ def check_settings(
     require(isinstance(settings, Mapping), f"{where} must hold settings, not {settings!r}.")
     prefix = f"{where}." if where else ""
     named, open_ended = signature(target)
-    own = inspect.signature(target).parameters
+    own = inspect.signature(_constructors(target)[0]).parameters
     for key in settings:
         require(
             key not in supplied, f"{prefix}{key} comes from the harness and cannot be set here."

@@ -3,24 +3,31 @@
 import math
 from dataclasses import dataclass
 
+import torch
+
 from zoology_bench.backbone import Backbone
 from zoology_bench.checks.memory import data_bytes
 from zoology_bench.codegraph.importing import use_current_code
 from zoology_bench.config.build import build_model, build_task
-from zoology_bench.config.nested import Config, assign
+from zoology_bench.config.nested import Config, assign, targets
 from zoology_bench.config.overrides import DELETE
 from zoology_bench.config.schema import canonical_task
+from zoology_bench.config.signatures import locate
+from zoology_bench.config.upgrades import earlier_readings
 from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.evaluation.moved import IN_PLACE, Moved
 from zoology_bench.files import write_json
+from zoology_bench.records.as_built import built_hash
 from zoology_bench.records.columns import evaluation
 from zoology_bench.records.fingerprint import code_fingerprint, data_fingerprint, digest
 from zoology_bench.records.folder import AGAIN, RunFolder
 from zoology_bench.records.record import Record, Scores
 from zoology_bench.tasks.base import StoredTask, Task
 from zoology_bench.training.machine import accelerator, seeded
+from zoology_bench.training.mixer_state import preserved
 from zoology_bench.training.scoring import score
 from zoology_bench.training.testing import score_test
-from zoology_bench.training.weights import load_weights
+from zoology_bench.training.weights import restore_model
 
 
 @dataclass(frozen=True)
@@ -34,33 +41,45 @@ class Trained:
     model: Backbone
 
 
-def load_task_of(folder: RunFolder) -> Task:
-    """The run's task. Its files must be as they were."""
+def load_task_of(folder: RunFolder, moved: Moved = IN_PLACE) -> tuple[Config, Task]:
+    """The run's config, with the paths that hold today, and its task, whose data is unchanged."""
     config, record = folder.read_config(), folder.kept_result()
-    use_current_code(config["config_dirs"])
-    task = build_task(canonical_task(config["task"]))
-    data = data_fingerprint(task)
-    require(
-        record is None or data in (None, record.get("task.data")),
-        f"The task's data has changed since {folder.path} was trained. Train it again.",
+    use_current_code(code := moved.code(folder, config["config_dirs"]))
+    try:
+        for target in targets([config["model"], config["task"]]) if code else ():
+            locate({"_target_": target}, str(folder.path))
+    except InputError as error:
+        raise InputError(f"{error} If its code has moved, give --config-dir.") from error
+    problem = InputError(
+        f"The task's data has changed since {folder.path} was trained. Train it again."
     )
-    return task
+    for settings in earlier_readings(moved.task(folder, config["task"])):
+        try:
+            task = build_task(settings := canonical_task(settings))
+        except InputError as error:
+            problem = error
+            continue
+        if record is None or data_fingerprint(task) in (None, record.get("task.data")):
+            return config | {"task": settings, "config_dirs": code}, task
+    raise problem
 
 
-def load_trained(folder: RunFolder) -> Trained:
+def load_trained(folder: RunFolder, moved: Moved = IN_PLACE) -> Trained:
     """The model is in evaluation mode, and on the GPU if there is one."""
-    config, record = folder.read_config(), folder.finished_result()
-    task = load_task_of(folder)
+    folder.read_config()  # says so if it is no run
+    record = folder.finished_result()
+    config, task = load_task_of(folder, moved)
     with seeded():  # loading a run takes none of the caller's random numbers
         model = build_model(config["model"], task)
     try:
-        load_weights(model, folder.checkpoint)
+        restore_model(model, folder.checkpoint, torch.device(accelerator({})))
     except InputError as error:
         raise InputError(f"{error} {AGAIN}") from error
-    model.to(accelerator({})).eval()
-    if code_fingerprint(config) != record.code:
+    model.eval()
+    if code_fingerprint(config) != record.code or built_hash(config, task) != config["built"]:
         # Weights that load may still mean something else to today's code.
-        now = score(model, task.draw("valid", config["train"]["valid_examples"])).loss
+        with preserved(model):
+            now = score(model, task.draw("valid", config["train"]["valid_examples"])).loss
         require(
             math.isclose(now, record.valid_loss or 0, rel_tol=0.01, abs_tol=0.002),
             f"The code has changed since {folder.path} was trained: its validation loss was "
@@ -100,7 +119,8 @@ def evaluate(trained: Trained, settings: Config) -> Scores:
     else:
         examples = task.draw("test", rows)
     try:
-        result = score_test(trained.model, task, examples)
+        with preserved(trained.model):
+            result = score_test(trained.model, task, examples)
     except (RuntimeError, IndexError, AssertionError) as error:
         cause = one_line(error)
         raise InputError(f"This model cannot take {task.seq_len} tokens ({cause}).") from error

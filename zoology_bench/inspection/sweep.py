@@ -7,6 +7,7 @@ from statistics import fmean
 import torch
 
 from zoology_bench.errors import require
+from zoology_bench.evaluation.moved import IN_PLACE, Moved
 from zoology_bench.evaluation.trained import load_trained
 from zoology_bench.inspection.attribution import ablations, tally
 from zoology_bench.inspection.findings import Findings, Row, printable
@@ -33,7 +34,7 @@ PANELS = ("recall", *CLASSES[:-1], OUTVOTED)
 
 
 def inspect_sweep(
-    root: Path, *, rows: int | None = None, part: str | None = None
+    root: Path, *, rows: int | None = None, part: str | None = None, moved: Moved = IN_PLACE
 ) -> tuple[Findings, Chart | None]:
     """Of each cell, the runs at the learning rate that `report` chooses."""
     records, older = newest_code(read_results(root).records)
@@ -45,7 +46,7 @@ def inspect_sweep(
         finished = [run for run in cell.runs if run.status == "finished"]
         if diverged := len(cell.runs) - len(finished):
             found.leave_out(f"{diverged} runs of {cell.label} on {cell.setting}", "they diverged")
-        if runs := [row for run in finished if (row := _measure(run, rows, part))]:
+        if runs := [row for run in finished if (row := _measure(run, rows, part, moved))]:
             found.tables["runs"] += [name | run for run in runs]
             means = {key: fmean(run[key] for run in runs) for key in runs[0] if key != "seed"}
             shares = {key: means.pop(key) for key in ("recall", *CLASSES)}
@@ -62,8 +63,8 @@ def inspect_sweep(
 
 
 @torch.no_grad()
-def _measure(run: Record, rows: int | None, part: str | None) -> Row | None:
-    trained = load_trained(RunFolder(Path(run.folder)))
+def _measure(run: Record, rows: int | None, part: str | None, moved: Moved) -> Row | None:
+    trained = load_trained(RunFolder(Path(run.folder)), moved)
     if trained.model.before_head is not None:
         return None
     layers, sample = (

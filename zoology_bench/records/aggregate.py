@@ -1,5 +1,6 @@
 """Pooling over seeds. A cell, as in a table, has the runs that differ only in seed and rate."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from zoology_bench.config.names import shipped_sequence
 from zoology_bench.config.nested import without
-from zoology_bench.records.record import CONTINUES, Record, Scores
+from zoology_bench.records.record import BUILT, CONTINUES, Record, Scores
 from zoology_bench.training.search import MOST_WIDENINGS
 
 Item = TypeVar("Item")
@@ -115,6 +117,18 @@ class Cell:
     def load_key(self) -> str:
         """The column that counts a row's pairs, if the task has one."""
         return f"task.{self.runs[0].load_setting}"
+
+    @property
+    def is_as_named(self) -> bool:
+        """False if it has a shipped model's name, and other sequence mixers than that model."""
+        shipped, own = shipped_sequence(self["model"]), self["model.sequence"]
+        return not (shipped and own) or shipped == set(own.split(","))
+
+    def stopped_below(self, recall: float) -> bool:
+        """Some run was ended by its `train.stop_at`, which is less than that recall."""
+        limit = self["train.stop_at"] or math.inf
+        ended = (r for r in self.runs if (r.steps or 0) < (r.get("train.steps") or 0))
+        return limit < recall and any(limit <= (run.valid_recall or 0) < recall for run in ended)
 
     def scores(self, *, with_own: bool = False) -> list[Scores]:
         """Each run's evaluations, once per setting. A diverged run scores 0 on all of them."""
@@ -237,6 +251,8 @@ def _label(panel: list[Cell], setting: str) -> None:
         cell.label = describe(row["model"], row, own[row["model"]] + training)
         if row.get("model.n_layers", 1) < len(row.get("model.sequence", "").split(",")):
             cell.label += f" [only {cell['layers']}]"  # too shallow to be what its name says
+        elif not cell.is_as_named and "model.sequence" not in own[row["model"]]:
+            cell.label += f" [{cell['layers']}]"
         cell.label += " [non-causal]" if row.get("causal") is False else ""
         cell.label += " [continued]" if CONTINUES in row else ""
         cell.setting = setting
@@ -246,6 +262,12 @@ def _sets_apart(key: str, rows: Sequence[Mapping[str, Any]]) -> bool:
     """Whether a label has to name a setting that varies. Some have a tag of their own."""
     if key == CONTINUES:
         return len({row[key] for row in rows if key in row}) > 1
+    if key == BUILT:  # it differs whenever a setting does
+        alike = group(
+            rows,
+            lambda row: repr(without(dict(row), BUILT, "params_total", "params_non_embedding")),
+        )
+        return any(key in varying(same) for same in alike.values())
     return key != "causal" and not _follows_width(key, rows)
 
 

@@ -55,6 +55,8 @@ def add_task(scores: Scores, task: Task) -> None:
     scores.chance, scores.guessing, scores.ceiling = (x if x is None else float(x) for x in levels)
     scores.criterion, scores.load_setting = task.criterion, task.load_setting
     scores.add(task.statistics)
+    if task.sources:
+        scores.splits = dict(task.sources)
     if data := data_fingerprint(task):
         scores.add({"task.data": data})
 
@@ -96,7 +98,11 @@ def add_results(record: Record, fitted: "Fitted") -> None:
         record.status = "diverged"
         return
     stalled, earlier = curriculum.has_stalled(last.valid_recall), record.earlier_steps
-    record.outcome = judge(curve, curriculum.recipe, record.criterion, stalled, earlier)
+    if fitted.train_recall is not None:
+        record.train_recall = fitted.train_recall
+    record.outcome = judge(
+        curve, curriculum.recipe, record.criterion, stalled, earlier, fitted.train_recall
+    )
     record.valid_recall, record.valid_loss = last.valid_recall, last.valid_loss
     add_scores(record, fitted.test, stalled=record.outcome == "stalled")
     if record.criterion == "capacity":

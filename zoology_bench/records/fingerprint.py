@@ -33,7 +33,9 @@ def run_fingerprint(config: Config) -> str:
         parent = RunFolder(Path(config["init_from"]))
         weights = hashlib.sha256(parent.checkpoint.read_bytes()).hexdigest()
         start = parent.finished_result().fingerprint, weights
-    return digest([settings_fingerprint(config), code_fingerprint(config), data, start])
+    return digest(
+        [settings_fingerprint(config), code_fingerprint(config), data, start, config["built"]]
+    )
 
 
 def settings_fingerprint(config: Config) -> str:

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict  # pydantic cannot read Python 3.11's ow
 from zoology_bench.config.nested import Config, flatten
 from zoology_bench.config.upgrades import upgrade_columns
 from zoology_bench.errors import InputError, require
+from zoology_bench.tasks.base import SplitSource
 
 FORMAT = 2
 Share = Annotated[float, Ge(0), Le(1)]
@@ -25,6 +26,7 @@ SHORT_NAMES = {
     "task.name": "task",
     "train.lr": "lr",
 }
+BUILT = "built.hash"  # a setting of a run with a user's code: see records/as_built.py
 CONTINUES = "train.continues"  # a setting of a run with `init_from`: how its weights were trained
 
 
@@ -103,6 +105,7 @@ class Scores(Columns):
     criterion: str = "recall"
     load_setting: str | None = None
     state_bytes: int | None = None
+    splits: dict[str, SplitSource] = Field(default_factory=dict)  # of a task that reads files
     # By slice: its values, each with its recall, loss and count.
     slices: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)
 
@@ -134,6 +137,7 @@ class Record(Scores):
     lr: float | None = None
     seed: int
     sweep: str | None = None
+    train_recall: Share | None = None  # on rows of a fixed training set
     valid_recall: Share | None = None
     valid_loss: float | None = None
     capacity_growth: float | None = None
@@ -170,6 +174,7 @@ def flat_settings(config: Config) -> Config:
     """A config's columns in its run's record."""
     flat = flatten({key: config[key] for key in ("model", "task", "train", "trainer")})
     short = {short: flat.pop(key) for key, short in SHORT_NAMES.items()}
+    flat |= {BUILT: config["built"]} if config.get("built") else {}
     return short | flat | {"seed": config["seed"], "sweep": config["sweep"]}
 
 

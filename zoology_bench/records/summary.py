@@ -7,15 +7,18 @@ from rich import filesize
 
 from zoology_bench.config.nested import Config
 from zoology_bench.records.record import Record, Scores
+from zoology_bench.tasks.base import UNUSED
 from zoology_bench.training.capacity import HELD, in_words
 
 Facts = dict[str, str]
+SHOWN_FILES = 4
 OUTCOMES = {
     "solved": "solved",
     "stalled": "stalled: it never passed the first stage of its curriculum. Try more train.steps "
     "or train.lr=tune; a mixer that cannot read the previous token needs model.canon=true",
     "plateau": "plateau: validation scores had stopped moving",
-    "overfit": "overfit: the validation loss had been lower. Give more text, or fewer steps",
+    "stopped": "stopped at train.stop_at, before the task was solved: the score is a lower bound",
+    "overfit": "overfit: it has learned its training data by heart. Give it more data",
     "improving": "still improving when its budget ended: raise train.steps, or continue it with "
     "init_from=FOLDER, before judging it",
 }
@@ -34,7 +37,9 @@ def size_facts(record: Record) -> Facts:
     return {
         "parameters": f"{record.params_total:,} total, "
         f"{record.params_non_embedding:,} non-embedding",
-        "state": "unknown: a mixer has no state_size" if state is None else filesize.decimal(state),
+        "state": "unknown: a mixer gives no state_size"
+        if state is None
+        else filesize.decimal(state),
     }
 
 
@@ -43,6 +48,19 @@ def task_facts(task: Config) -> Facts:
     hidden = ("name", "_target_")
     settings = [f"{k}={v}" for k, v in task.items() if k not in hidden and v is not None]
     return {"task": " ".join([task["name"], *settings])}
+
+
+def split_facts(scores: Scores) -> Facts:
+    """The size and the files of each split, for a task that reads any."""
+    facts = {}
+    for name, source in scores.splits.items():
+        more = source["file_count"] - SHOWN_FILES
+        files = ", ".join(source["files"][:SHOWN_FILES]) + (
+            f" and {more:,} more" if more > 0 else ""
+        )
+        size = f"{source['size']:,} {source['unit']} {'cut from' if source['cut'] else 'from'} "
+        facts[name] = files if name == UNUSED else size + files
+    return facts
 
 
 def result_facts(record: Record) -> Facts:
@@ -104,6 +122,8 @@ def text_facts(scores: Scores) -> Facts:
         "{train_tokens:,} training tokens in a vocabulary of {vocabulary:,}",
         "hits": "repeated bigrams whose count in the training split is at most {hit_cutoff:,}",
     }
+    if scores.get("near_copies"):
+        facts["near-copies"] = "{near_copies:,} of held-out documents, kept out of training"
     return {name: fact.format_map(scores) for name, fact in facts.items()}
 
 
@@ -123,6 +143,8 @@ def _detail_facts(record: Record) -> Facts:
     }
     if kinds := wrong_kinds(record):
         facts["wrong"] = f"{record.wrong:,} of {record.answers:,} answers: {kinds}"
+    if record.outcome == "overfit" and record.train_recall is not None:
+        facts["train recall"] = f"{record.train_recall:.4f}"
     if record.test_overlap:
         facts["overlap"] = f"{record.test_overlap:.1%} of the test rows occur in training"
     if record.unseen_facts:

@@ -21,7 +21,9 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
     def status(wanted: str) -> list[Record]:
         return [record for record in results.records if record.status == wanted]
 
-    unsolved = [cell for cell in cells if cell.count("solved") < len(cell.runs)]
+    unsolved = [
+        cell for cell in cells if cell.count("solved") + cell.count("stopped") < len(cell.runs)
+    ]
     found = {
         "Damaged, and skipped": results.damaged,
         "Failed": [f"{run.folder}: {run.error}" for run in status("failed")],
@@ -44,13 +46,16 @@ def cautions(results: Results, cells: Sequence[Cell], threshold: float) -> dict[
             for cell in cells
             if cell.count("improving")
         ],
+        "Stopped by a train.stop_at below the threshold: the score is a lower bound": [
+            name(cell) for cell in cells if cell.stopped_below(threshold)
+        ],
         "Cut short by a callback or trainer.max_time": [
             name(cell) for cell in cells if any(run.cut_short for run in cell.runs)
         ],
         "Seeds that continue one and the same run: their spread is too narrow": [
             name(cell) for cell in cells if _share_a_parent(cell.runs)
         ],
-        "Overfit: the validation loss had been lower before the end": [
+        "Overfit: it learned its training data by heart": [
             name(cell) for cell in cells if cell.count("overfit")
         ],
         "Reached the threshold on validation data but not on test data": [

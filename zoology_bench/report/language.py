@@ -17,10 +17,12 @@ SMALL_GAP = 0.01  # nats
 
 
 def gap_share(gap: float, on_hits: float) -> float:
-    """The paper's rule. `on_hits` is the hits' share of the tokens, times the gap on them."""
-    if gap > 0:
-        return min(on_hits / gap, 1.0)
-    return 1.0 if gap <= 0 < on_hits else math.nan
+    """`on_hits` is the hits' share of the tokens, times the gap on them. No gap has no share."""
+    return (
+        min(max(on_hits / gap, 0.0), 1.0)
+        if gap >= SMALL_GAP and math.isfinite(on_hits)
+        else math.nan
+    )
 
 
 def language(cells: Sequence[Cell]) -> Table:
@@ -33,7 +35,7 @@ def language(cells: Sequence[Cell]) -> Table:
         row |= {key: _mean(cell, key) for key in (*LOSSES, "hit_share")}
         row |= {"test_low": test.low, "test_high": test.high, "hit_cutoff": cell["hit_cutoff"]}
         row |= _gaps(cell, _reference(cell, cells))
-        aside = "no gap" if row["gap"] <= 0 else "small gap" if row["gap"] < SMALL_GAP else ""
+        no_gap = math.isnan(row["gap_share"]) and math.isfinite(row["gap_hits"])
         numbers.append(row)
         words.append(
             name
@@ -46,7 +48,7 @@ def language(cells: Sequence[Cell]) -> Table:
                 "hits": _word(row["hit_share"], "{:.2%}"),
                 "gap": _word(row["gap"], "{:+.3f}"),
                 "gap on hits": _word(row["gap_hits"], "{:+.3f}"),
-                "share on hits": _word(row["gap_share"], "{:.0%}" + (aside and f" ({aside})")),
+                "share on hits": "no gap" if no_gap else _word(row["gap_share"], "{:.0%}"),
                 "flags": ", ".join(flags(cell)),
             }
         )
@@ -54,7 +56,8 @@ def language(cells: Sequence[Cell]) -> Table:
         "Loss in nats a token, at the learning rate with the lowest validation loss. A hit repeats "
         "a bigram from earlier in its row that is rare in training. The gap is the loss minus "
         "attention's at the same size and training. Its share on hits is (share of hits) x (gap "
-        "on hits) / gap, at most 100%; a model that is better overall but worse on hits has 100%."
+        f"on hits) / gap, between 0 and 100%. There is no gap to share if it is under {SMALL_GAP}, "
+        "or if some seed is as good as one of attention's."
     )
     frames = pd.DataFrame(numbers), pd.DataFrame(words).astype(str)
     return Table("text", "Loss on recall hits and on the rest", caption, *frames)
@@ -96,7 +99,15 @@ def _gaps(cell: Cell, reference: Cell | None) -> Row:
         _mean(cell, key) - _mean(reference, key) if reference else math.nan for key in LOSSES
     )
     share = gap_share(gap, cell.mean("hit_share") * hits)
+    if reference and _overlap(cell, reference):
+        share = math.nan
     return {"gap": gap, "gap_hits": hits, "gap_rest": rest, "gap_share": share}
+
+
+def _overlap(cell: Cell, reference: Cell) -> bool:
+    """Its best seed is no worse than the reference's worst."""
+    best = min(loss(run, "test") for run in cell.runs)
+    return best <= max(loss(run, "test") for run in reference.runs)
 
 
 def _word(value: float, form: str) -> str:
@@ -148,7 +159,7 @@ def _by_count(cell: Cell) -> Points:
 
 
 def _by_cutoff(cells: Sequence[Cell], cell: Cell) -> Points:
-    if not (reference := _reference(cell, cells)):
+    if not (reference := _reference(cell, cells)) or _overlap(cell, reference):
         return {}
     theirs, gap = _repeated(reference), _gaps(cell, reference)["gap"]
     on_hits, pairs = 0.0, []

@@ -16,6 +16,7 @@ REFERENCE = "attention"
 SMALLEST_GAP = 0.05  # a share of less than this would be noise
 AVERAGED = ("ceiling", "test_overlap", "answers", "wrong")
 LOSSES = ("test_loss", "test_loss_hits", "test_loss_rest")
+FLAGGED = ("improving", "stopped", "stalled", "overfit", "diverged")
 Row = dict[str, Any]
 
 
@@ -119,7 +120,9 @@ def evaluations(cells: Sequence[Cell]) -> Table:
 
 def is_reference(cell: Cell) -> bool:
     """True for the attention that others are measured against."""
-    return cell["model"] == REFERENCE and cell["causal"] and not cell[CONTINUES]
+    return (
+        cell["model"] == REFERENCE and cell.is_as_named and cell["causal"] and not cell[CONTINUES]
+    )
 
 
 def _fewest(line: Sequence[Cell], threshold: float) -> Row:
@@ -127,21 +130,25 @@ def _fewest(line: Sequence[Cell], threshold: float) -> Row:
     short = list(takewhile(lambda cell: cell.test.mean < threshold, line))
     first = line[len(short)] if len(short) < len(line) else None
     sizes = ("d_model", "params_total", "params_non_embedding")
+    stopped = [cell for cell in short if cell.stopped_below(threshold)]
+    failed = [cell for cell in short if not cell.stopped_below(threshold)]
     return {
         "task": line[0].setting,
         "model": line[0].label,
         "reached": first is not None,
         **{key: first[key] if first else None for key in sizes},
         "test_recall": first.test.mean if first else None,
-        "short_params_total": short[-1]["params_total"] if short else None,
-        "short_test_recall": short[-1].test.mean if short else None,
+        "short_params_total": failed[-1]["params_total"] if failed else None,
+        "short_test_recall": failed[-1].test.mean if failed else None,
+        "stopped_at": stopped[0]["train.stop_at"] if stopped else None,
     }
 
 
 def _multiples(row: Row, reference: Row | None) -> Row:
     counts = {"multiple": "params_total", "multiple_non_embedding": "params_non_embedding"}
+    known = reference and row["reached"] and not (row["stopped_at"] or reference["stopped_at"])
     return {
-        name: row[count] / reference[count] if reference and row["reached"] else None
+        name: row[count] / reference[count] if reference and known else None
         for name, count in counts.items()
     }
 
@@ -165,17 +172,22 @@ def _headline_words(row: Row) -> dict[str, str]:
         ("parameters", row["params_total"], row["multiple"]),
         ("non-embedding", row["params_non_embedding"], row["multiple_non_embedding"]),
     ):
+        if row["stopped_at"]:  # a size that was stopped early might have reached it
+            stop = f"stopped at recall {row['stopped_at']:g}"
+            words[name] = f"at most {count:,}" if row["reached"] else f"unknown: {stop}"
+            continue
         words[name] = f"{count:,}" if row["reached"] else "not reached"
         words[name] += f" ({multiple:,.1f}x)" if multiple else ""
     short = "{short_params_total:,} ({short_test_recall:.3f})"
-    words["fell short at"] = short.format_map(row) if row["short_params_total"] else "none smaller"
+    nothing = "" if row["stopped_at"] else "none smaller"
+    words["fell short at"] = short.format_map(row) if row["short_params_total"] else nothing
     words["gap closed"] = "" if row["gap_closed"] is None else f"{row['gap_closed']:.0%}"
     return words
 
 
 def flags(cell: Cell) -> list[str]:
     """What a reader should know of the cell's runs, in a few words each."""
-    counts = {what: cell.count(what) for what in ("improving", "stalled", "overfit", "diverged")}
+    counts = {what: cell.count(what) for what in FLAGGED}
     edge = [f"{cell.edge} lr"] if cell.edge else []
     return edge + [f"{n} {what}" for what, n in counts.items() if n]
 

@@ -7,7 +7,7 @@ from zoology_bench.config.overrides import DELETE
 from zoology_bench.records.aggregate import SIZE_KEYS, identity
 from zoology_bench.records.fingerprint import digest
 from zoology_bench.records.folder import RunFolder
-from zoology_bench.records.record import CONTINUES, Record
+from zoology_bench.records.record import BUILT, CONTINUES, Record
 from zoology_bench.tasks.streams import stream
 from zoology_bench.training.curriculum import BEGINNING, Entry
 
@@ -55,7 +55,7 @@ def add_parent(record: Record, config: Config) -> None:
     if parent := parent_of(config):
         earlier = parent.finished_result()
         record.init_from, record.earlier_steps = parent.path.name, _steps_in_all(earlier)
-        settings = [item for item in identity(earlier) if item[0] not in SIZE_KEYS]
+        settings = [item for item in identity(earlier) if item[0] not in (*SIZE_KEYS, BUILT)]
         budget = f"{earlier['train.steps']} steps of {earlier.task}"
         record.add({CONTINUES: f"{budget} [{digest([settings, earlier.lr])[:6]}]"})
 

@@ -15,6 +15,7 @@ from torch import distributed
 
 from zoology_bench.training.logs import captured_logs
 from zoology_bench.training.machine import tune_process
+from zoology_bench.training.stopping import end_with
 
 PATIENCE = timedelta(minutes=10)  # for a rank to start, and for rank 0 to validate
 
@@ -31,7 +32,10 @@ def other_ranks(
     with TemporaryDirectory() as scratch:
         group = Path(scratch, "meeting"), size, device, max(1, threads // size)
         spawn = get_context("loky").Process  # "spawn" would run the user's script again
-        others = [spawn(target=_follow, args=(train, log, group, r)) for r in range(1, size)]
+        others = [
+            spawn(target=_follow, args=(train, log, group, rank, os.getpid()))
+            for rank in range(1, size)
+        ]
         try:
             for process in others:
                 process.start()
@@ -58,10 +62,15 @@ def _join(meeting: Path, size: int, device: str, threads: int, rank: int) -> Non
 
 
 def _follow(
-    train: Callable[[int], object], log: Path, group: tuple[Path, int, str, int], rank: int
+    train: Callable[[int], object],
+    log: Path,
+    group: tuple[Path, int, str, int],
+    rank: int,
+    parent: int,
 ) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # rank 0 says when to stop
+    end_with(parent)
     tune_process()
     with log.open("a", encoding="utf-8") as file, captured_logs(None):
         os.dup2(file.fileno(), sys.stderr.fileno())

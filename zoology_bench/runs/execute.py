@@ -3,11 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
+from zoology_bench.checks.model import check_trained
 from zoology_bench.codegraph.importing import make_importable
 from zoology_bench.config.nested import Config
-from zoology_bench.errors import one_line, require
-from zoology_bench.files import write_json
+from zoology_bench.errors import FAILURES, one_line, require
+from zoology_bench.files import unless_disk_fails, write_json
 from zoology_bench.records.columns import add_model, add_results, add_task, new_record
 from zoology_bench.records.fingerprint import (
     code_fingerprint,
@@ -26,7 +28,7 @@ from zoology_bench.training.logs import captured_logs
 from zoology_bench.training.outcome import Point
 from zoology_bench.training.recipe import TUNE, Recipe
 from zoology_bench.training.resume import read_progress
-from zoology_bench.training.weights import save
+from zoology_bench.training.weights import save_model
 
 log = logging.getLogger(__name__)
 
@@ -48,12 +50,14 @@ def execute(
 
         def observe(point: Point) -> None:
             curve.append(point.row())
-            folder.write_curve(curve)
+            with unless_disk_fails(folder.metrics):
+                folder.write_curve(curve)
             log.info("%s", point)
             wandb.log(point.row())
             on_point(point)
 
-        control = Control(observe, folder.resume, config["save_every"])
+        check = partial(check_trained, causal=record.causal)
+        control = Control(observe, check, folder.resume, config["save_every"])
         try:
             _add_origins(record, config)
             training = Training(config, folder, gpu)
@@ -69,12 +73,13 @@ def execute(
             record.trained_on = trained_on(task, Recipe(**config["train"]))
             wandb.start(config, folder, record, curve)
             fitted, record.backend = training.run(control)
-            save(folder.checkpoint, model.state_dict())
+            folder.write_curve(curve)
+            save_model(model, folder.checkpoint)
             add_results(record, fitted)
         except KeyboardInterrupt:
             wandb.finish(None)
             raise
-        except (Exception, SystemExit) as error:
+        except FAILURES as error:
             log.exception("The run failed.")
             record.status, record.error = "failed", one_line(error)
         record.wall_seconds = round(time.perf_counter() - started, 2)

@@ -14,6 +14,7 @@ from zoology_bench.config.budget import nearest_width
 from zoology_bench.config.build import build_task
 from zoology_bench.config.compose import Composer
 from zoology_bench.config.grid import describe_point
+from zoology_bench.config.names import require_true_names
 from zoology_bench.config.nested import Config, without
 from zoology_bench.config.schema import SlurmSettings, canonical, canonical_model
 from zoology_bench.config.signatures import check_settings
@@ -42,8 +43,9 @@ def plan(composer: Composer, points: list[Config]) -> Iterator[Planned]:
     for point in points:
         varied = without(point, *constant)
         try:
-            composed = composer.config(point, inherited(point))
+            composed = composer.config(point, parents := inherited(point))
             config = _checked_config(composed, composer)
+            require_true_names(composer, point, config, parents)
             Recipe(**config["train"])  # raises if its settings do not go together
             # The seed and the learning rate cannot make a model invalid.
             variant = json.dumps(config | {"seed": 0, "train": config["train"] | {"lr": 0}})
@@ -54,6 +56,7 @@ def plan(composer: Composer, points: list[Config]) -> Iterator[Planned]:
             place = f"\nIn the grid at: {describe_point(varied)}" if varied else ""
             raise InputError(f"{error}{place}") from error
         config["model"], checked = passed[variant]
+        config["built"] = checked.built
         if (path := _path(config)) not in seen:
             seen.add(path)
             yield Planned(config, RunFolder(path), varied, checked)

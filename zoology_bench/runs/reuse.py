@@ -17,7 +17,7 @@ from zoology_bench.records.fingerprint import (
     settings_fingerprint,
 )
 from zoology_bench.records.folder import RunFolder, ended_runs
-from zoology_bench.records.record import Record
+from zoology_bench.records.record import BUILT, Record
 from zoology_bench.runs.owners import Owner, write_owner
 from zoology_bench.runs.plan import Planned
 from zoology_bench.runs.wandb import require_login
@@ -64,6 +64,8 @@ def _cause(run: Planned, earlier: RunFolder, record: Record) -> str:
         causes.append(f"the code ({', '.join(parts[:SHOWN] + more) or 'a new release'})")
     if data_fingerprint(build_task(run.config["task"])) not in (None, record.get("task.data")):
         causes.append("the task's data")
+    if not causes and record.get(BUILT) != run.config["built"]:
+        causes.append("what your code builds, as from a file that it reads")
     return " and ".join(causes) or "the weights that it starts from"
 
 

@@ -2,7 +2,7 @@
 
 from zoology_bench.errors import RunFailed
 from zoology_bench.records.record import Record
-from zoology_bench.records.summary import model_facts, result_facts, task_facts
+from zoology_bench.records.summary import model_facts, result_facts, split_facts, task_facts
 from zoology_bench.runs.owners import this_process
 from zoology_bench.runs.plan import Planned
 from zoology_bench.runs.reuse import prepare, reuse, say_what_changed
@@ -13,7 +13,11 @@ from zoology_bench.training.outcome import Point
 def train_here(run: Planned) -> None:
     """Trains it, unless it is done already. Raises RunFailed if it fails."""
     folder = run.folder
-    print_facts(model_facts(run.checked.outline) | task_facts(run.config["task"]))
+    print_facts(
+        model_facts(run.checked.outline)
+        | task_facts(run.config["task"])
+        | split_facts(run.checked.outline)
+    )
     if reuse(run):
         console.print("Reusing the finished run: neither its config nor its code has changed.")
         record = folder.read_result()

@@ -28,8 +28,8 @@ from zoology_bench.errors import InputError, require
 from zoology_bench.records.fingerprint import reached_by
 from zoology_bench.runs.owners import Owner, ask_slurm, write_owner
 from zoology_bench.runs.plan import Planned, by_tuning
-from zoology_bench.runs.workers import record_death, run_all
-from zoology_bench.training.machine import tune_process
+from zoology_bench.runs.workers import run_all
+from zoology_bench.training.stopping import INTERRUPTED
 
 WARNING_SECONDS = 90  # before its time limit, a job saves its runs and queues itself again
 CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
@@ -45,10 +45,13 @@ class Bundle:
     needs_gpu: bool
 
     def __call__(self) -> None:
-        self._attempt(self.runs)
-        for run in self.runs:  # after a crash, each run that is left gets a process of its own
-            if not run.folder.result.exists() and self._attempt([run]) < 0:
-                record_death(run)
+        # This process stays idle, so that submitit's signal handlers never meet the sweep's.
+        sweep = multiprocessing.get_context("fork").Process(target=self._work)
+        sweep.start()
+        sweep.join()
+        if sweep.exitcode in (-signal.SIGTERM, INTERRUPTED):
+            time.sleep(600)  # Slurm is ending the job, and must not take it for complete
+            sys.exit("Stopped by a signal.")
         if failed := [run for run in self.runs if not run.folder.kept_result()]:
             sys.exit(f"No result for {', '.join(run.folder.path.name for run in failed)}.")
 
@@ -56,18 +59,7 @@ class Bundle:
         """What submitit queues again, after a time-out or a preemption."""
         return submitit.helpers.DelayedSubmission(self)
 
-    def _attempt(self, runs: Sequence[Planned]) -> int:
-        # This process stays idle, so that submitit's signal handlers never meet a run's.
-        worker = multiprocessing.get_context("fork").Process(target=self._work, args=[runs])
-        worker.start()
-        worker.join()
-        if worker.exitcode in (-signal.SIGTERM, 130):
-            time.sleep(600)  # Slurm is ending the job, and must not take it for complete
-            sys.exit("Stopped by a signal.")
-        return worker.exitcode or 0
-
-    def _work(self, runs: Sequence[Planned]) -> None:
-        tune_process()
+    def _work(self) -> None:
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if self.needs_gpu and not torch.cuda.is_available():
@@ -75,10 +67,10 @@ class Bundle:
         # Last, so that the frozen copy of a user's file comes first.
         sys.path += self.runs[0].config["config_dirs"]
         try:
-            if todo := [run for run in runs if not run.folder.result.exists()]:
+            if todo := [run for run in self.runs if not run.folder.result.exists()]:
                 list(run_all(self.runs, todo, self.at_once))
         except KeyboardInterrupt:
-            os._exit(130)
+            os._exit(INTERRUPTED)
         os._exit(0)
 
 

@@ -7,11 +7,12 @@ from zoology_bench.config.request import Request
 from zoology_bench.config.schema import SlurmSettings
 from zoology_bench.errors import require
 from zoology_bench.records.record import Record
+from zoology_bench.records.summary import split_facts
 from zoology_bench.runs.owners import this_process
 from zoology_bench.runs.plan import Planned, plan, slurm_settings
 from zoology_bench.runs.reuse import prepare, reuse, say_what_changed
 from zoology_bench.runs.workers import run_all
-from zoology_bench.terminal import console, progress_bar
+from zoology_bench.terminal import console, print_facts, progress_bar
 
 
 def plan_sweep(request: Request) -> tuple[list[Planned], SlurmSettings | None]:
@@ -30,7 +31,10 @@ def plan_sweep(request: Request) -> tuple[list[Planned], SlurmSettings | None]:
 
 
 def announce(runs: Sequence[Planned], todo: Sequence[Planned]) -> None:
-    """Prints how many runs are left to do, and why any of them are to be done again."""
+    """Prints the data's splits, how many runs are left, and why any are to be done again."""
+    for splits in dict.fromkeys(tuple(split_facts(run.checked.outline).items()) for run in runs):
+        if splits:
+            print_facts(dict(splits))
     counts = f"{len(runs) - len(todo)} reused, {len(todo)} to run"
     console.print(f"{len(runs)} runs in {runs[0].folder.path.parent}: {counts}.")
     if todo:

@@ -2,31 +2,36 @@
 
 import gc
 import os
+import re
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import ExitStack, suppress
 from itertools import zip_longest
 
 import loky
 import psutil
 import torch
 
-from zoology_bench.errors import require
-from zoology_bench.files import write_json
+from zoology_bench.errors import one_line, require
+from zoology_bench.files import unless_disk_fails, write_json
 from zoology_bench.records.columns import new_record
 from zoology_bench.records.folder import RunFolder
 from zoology_bench.records.record import Record
 from zoology_bench.runs.plan import Planned, by_tuning
 from zoology_bench.training.machine import accelerator, tune_process
+from zoology_bench.training.stopping import INTERRUPTED, end_with, handling
 
 WORKER_BYTES = 2**30  # Python, torch and Lightning, before any model
-SAVE_SECONDS = 5  # that interrupted workers get for their checkpoints
+STOP_SECONDS = 20  # that interrupted workers get to end their steps and save
+DIED = "The process died: it crashed, or was killed for using too much memory."
 THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def run_all(
     runs: Sequence[Planned], todo: Sequence[Planned], asked: int | None
 ) -> Iterator[Record]:
-    """Yields each record of `todo` as its run ends. A single worker is this process itself.
+    """Yields each record of `todo` as its run ends.
 
     Threads follow the whole grid, not what is left of it: they affect the rounding.
     """
@@ -37,27 +42,12 @@ def run_all(
     # Largest first, so that the sweep does not end on one long run and idle cores.
     # A rate's other seeds come later, so that no worker waits for its tuning.
     queue = [run for turn in zip_longest(*by_tuning(todo)) for run in turn if run]
-    if workers > 1:
-        slots = range(min(workers, len(queue)))
-        yield from _in_parallel(queue, [Worker(threads, n % gpus if gpus else None) for n in slots])
-        return
-    before = torch.get_num_threads()
-    try:
-        yield from (_work(run.folder, threads, None) for run in queue)
-    finally:
-        torch.set_num_threads(before)
-
-
-def record_death(run: Planned, details: str = "") -> Record:
-    """Leaves a failed record for a run whose process could leave none."""
-    error = "The process died: it crashed, or was killed for using too much memory."
-    with run.folder.lock(), run.folder.log.open("a", encoding="utf-8") as log:
-        log.write(f"{error}\n{details}\n")
-        if not run.folder.result.exists():
-            record = new_record(run.config, run.folder.fingerprint)
-            record.error = error
-            write_json(run.folder.result, record.flat())
-    return run.folder.read_result()
+    slots = range(min(workers, len(queue)))
+    with handling(signal.default_int_handler, signal.SIGTERM), ExitStack() as stops:
+        pool = [Worker(threads, slot % gpus if gpus else None) for slot in slots]
+        for worker in pool:
+            stops.callback(worker.stop)
+        yield from _in_parallel(queue, pool)
 
 
 class Worker:
@@ -66,13 +56,23 @@ class Worker:
     def __init__(self, threads: int, gpu: int | None) -> None:
         self.threads, self.gpu = threads, gpu
         self.process: loky.ProcessPoolExecutor | None = None
+        self.pid = Future[int]()
 
     def start(self, run: Planned) -> Future[Record]:
         """Returns at once."""
         if self.process is None:
             limits = dict.fromkeys(THREAD_LIMITS, str(self.threads))
-            self.process = loky.ProcessPoolExecutor(1, initializer=_load_libraries, env=limits)
+            self.process = loky.ProcessPoolExecutor(1, env=limits)
+            self.pid = self.process.submit(_start_up, os.getpid())
         return self.process.submit(_work, run.folder, self.threads, self.gpu)
+
+    def interrupt(self) -> None:
+        """Asks it to save its run, and to stop."""
+        if self.pid.done() and not self.pid.exception():
+            with suppress(ProcessLookupError):
+                os.kill(self.pid.result(), signal.SIGTERM)
+        else:
+            self.stop()  # it is still starting, and has nothing to save
 
     def stop(self) -> None:
         """Its next run, if any, gets a new process."""
@@ -104,29 +104,47 @@ def _in_parallel(queue: list[Planned], workers: list[Worker]) -> Iterator[Record
                 yield _outcome(future, worker, run)
                 idle.append(worker)
     finally:
-        wait(running, SAVE_SECONDS)
-        for worker in workers:
-            worker.stop()
+        for worker, _ in running.values():
+            worker.interrupt()
+        wait(running, STOP_SECONDS)
 
 
 def _outcome(future: Future[Record], worker: Worker, run: Planned) -> Record:
     try:
         record = future.result()
     except BrokenExecutor as death:
-        if "SIGTERM" in str(death):  # somebody is stopping the sweep, and the run is not at fault
-            raise KeyboardInterrupt from death
-        worker.stop()
-        return record_death(run, str(death))
-    if record.status == "failed" and worker.gpu is not None:
-        worker.stop()  # after some errors, CUDA fails whatever else the process asks of it
+        if re.search(rf"SIGTERM|EXIT\({INTERRUPTED}\)", str(death)):
+            raise KeyboardInterrupt from death  # the sweep is being stopped: no fault of the run's
+        record = _record_failure(run, DIED, death)
+    except Exception as error:  # it could not read its folder, or write its record
+        record = _record_failure(run, one_line(error), error)
+    else:
+        if record.status != "failed" or worker.gpu is None:
+            return record
+    worker.stop()  # after some errors, CUDA fails whatever else the process asks of it
     return record
 
 
-def _load_libraries() -> None:
+def _record_failure(run: Planned, summary: str, error: Exception) -> Record:
+    """For a run whose process could leave no record."""
+    record = new_record(run.config, run.folder.fingerprint)
+    record.error = summary
+    with unless_disk_fails(run.folder.result), run.folder.lock():
+        if kept := run.folder.kept_result():
+            return kept
+        write_json(run.folder.result, record.flat())
+        with run.folder.log.open("a", encoding="utf-8") as log:
+            log.write(f"{summary}\n{error.__cause__ or error}\n")
+    return record
+
+
+def _start_up(parent: int) -> int:
+    end_with(parent)
     tune_process()
     import zoology_bench.runs.execute  # noqa: F401
 
     gc.freeze()  # or every collection would walk the libraries' objects
+    return os.getpid()
 
 
 def _work(folder: RunFolder, threads: int, gpu: int | None) -> Record:

@@ -7,10 +7,23 @@ from types import MappingProxyType
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from zoology_bench.errors import require
 from zoology_bench.tasks.examples import Examples, Role, Tokens
 from zoology_bench.tasks.streams import stream
+
+UNUSED = "left out"  # among the splits: the files that the user chose not to use
+
+
+class SplitSource(TypedDict):
+    """Where a split comes from. It is `cut` from the training files if it has none of its own."""
+
+    size: int
+    unit: str
+    cut: bool
+    files: list[str]  # the first hundred
+    file_count: int
 
 
 class Task:
@@ -31,6 +44,7 @@ class Task:
     load_setting: str | None = None  # the name of the setting that counts a row's pairs
     fewest_held_out: int = 1  # rows that it takes to cover all that is tested
     statistics: Mapping[str, int] = MappingProxyType({})  # further columns for the record
+    sources: Mapping[str, SplitSource] = MappingProxyType({})  # by split, if it reads files
     # How a pretrained model can read it: as `ids`, any of its tokens standing for the task's,
     # or as `text`, through the task's setting `tokenizer`.
     pretrained_reads: ClassVar[Literal["ids", "text"] | None] = None

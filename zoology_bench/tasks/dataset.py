@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from zoology_bench.errors import require
-from zoology_bench.tasks.base import OPTIONAL_VALUES, StoredTask
+from zoology_bench.tasks.base import OPTIONAL_VALUES, SplitSource, StoredTask
 from zoology_bench.tasks.examples import IGNORE, Examples, Role, padding
-from zoology_bench.tasks.io.sources import SPLITS
+from zoology_bench.tasks.io.splits import SPLITS, Rule, Way, describe
 from zoology_bench.tasks.io.storage import Column, Source, open_source
+
+MOST_ECHOES = 0.8  # the share of the targets that may equal their inputs, unless told so
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Dataset(StoredTask):
     subset: str | None = None
     valid_split: str | None = None
     test_split: str | None = None
+    splits: Way = "by_name"
     paths = ("path",)
 
     def __post_init__(self) -> None:
@@ -59,9 +62,8 @@ class Dataset(StoredTask):
 
     @cached_property
     def _source(self) -> Source:
-        source = open_source(
-            self.path, self.subset, self._named, (self.valid_split, self.test_split)
-        )
+        rule = Rule(self.splits, self.valid_split, self.test_split)
+        source = open_source(self.path, self.subset, self._named, rule)
         # An export's card says nothing about other columns.
         return source if self._named == ("input_ids", "targets") else replace(source, card={})
 
@@ -76,6 +78,10 @@ class Dataset(StoredTask):
     @property
     def sizes(self) -> dict[str, int]:
         return {name: len(rows) for name, (_, rows) in self._rows.items()}
+
+    @property
+    def sources(self) -> dict[str, SplitSource]:
+        return describe(self.sizes, "rows", self._source.files)
 
     def split(self, name: str, n: int | None = None) -> Examples:
         split, rows = self._rows[name]
@@ -104,13 +110,16 @@ class Dataset(StoredTask):
         scored = targets.values != IGNORE
         wrong = scored & ((targets.values < 0) | (targets.values >= size))
         targets.refuse(wrong, f"{outside}; {IGNORE} marks what is not scored")
-        echoes = scored.any() and (targets.values == inputs.values)[scored].all()
+        if self.aligned or self._source.card:
+            return
         require(
-            self.aligned is not None
-            or bool(self._source.card)
-            or not (echoes or self.targets == "labels"),
+            self.aligned is False or not (self.targets == "labels" or _echoes(inputs, targets)),
             f"Is column '{self.targets}' aligned? Say task.aligned=true if position t holds the "
             "answer to input t, or task.aligned=false for Hugging Face's unshifted labels.",
+        )
+        require(
+            self.aligned is None or not _echoes(inputs, targets.shifted()),
+            f"With task.aligned=false, nearly every target in '{self.targets}' is its own input.",
         )
 
     @cached_property
@@ -150,3 +159,9 @@ class Dataset(StoredTask):
                 dtype = np.int64 if name in ("inputs", "targets") else column.values.dtype
                 arrays[name] = column.fill(padding(name, shape, dtype), rows)
         return Examples.from_arrays(arrays, self._source.card.get("labels", {}))
+
+
+def _echoes(inputs: Column, targets: Column) -> bool:
+    """Copying the input would score so high that the targets can hardly be meant."""
+    scored = targets.values != IGNORE
+    return bool((targets.values == inputs.values)[scored].sum() > MOST_ECHOES * scored.sum())

@@ -4,18 +4,19 @@ import re
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from zoology_bench.errors import InputError, at_least, require
 from zoology_bench.tasks import bigrams
-from zoology_bench.tasks.base import StoredTask
+from zoology_bench.tasks.base import SplitSource, StoredTask
 from zoology_bench.tasks.examples import Examples, Role, Tokens
 from zoology_bench.tasks.io import tokenizing
 from zoology_bench.tasks.io.corpus import Corpus, open_corpus
 from zoology_bench.tasks.io.documents import Documents
+from zoology_bench.tasks.io.splits import describe
 
 VOCAB_SIZE = 8192
 PROBES, PROBE_TOKENS, MOST_FOUND = 20, 64, 0.2  # boilerplate recurs in any two texts
@@ -34,6 +35,7 @@ class Text(Documents, StoredTask):
     tokenizer: str | None = None
     holdout: float = 0.05
     rare: int | None = None
+    near_copies: Literal["drop", "keep"] = "drop"
     paths = ("path", "tokenizer")
     loss = "next_token"
     criterion = "loss"
@@ -64,7 +66,7 @@ class Text(Documents, StoredTask):
     def corpus(self) -> Corpus:
         source = Documents(**{field.name: getattr(self, field.name) for field in fields(Documents)})
         size = 0 if self.tokenizer else self.vocab_size or VOCAB_SIZE
-        return open_corpus(source, self.tokenizer, size, self.holdout)
+        return open_corpus(source, self.tokenizer, size, self.holdout, self.near_copies == "keep")
 
     @cached_property
     def training(self) -> Tokens:
@@ -84,10 +86,16 @@ class Text(Documents, StoredTask):
         return {
             "documents": sum(map(len, self.corpus.documents.values())),
             "duplicates": self.corpus.duplicates,
+            "near_copies": self.corpus.near_copies,
             "vocabulary": self.vocab_size or 0,
             "train_tokens": len(self.training),
             "hit_cutoff": self.cutoff,
         }
+
+    @property
+    def sources(self) -> dict[str, SplitSource]:
+        sizes = {split: len(tokens) for split, tokens in self.corpus.tokens.items()}
+        return describe(sizes, "tokens", self.corpus.files)
 
     @property
     def companions(self) -> list[Path]:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypedDict
 import torch
 from torch import Tensor
 
-from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.errors import FAILURES, InputError, one_line, require
 from zoology_bench.tasks.base import Stage, Task, as_task, as_written
 from zoology_bench.tasks.examples import Examples
 from zoology_bench.tasks.streams import stream
@@ -71,7 +71,7 @@ def stages_of(task: Task, recipe: Recipe) -> list[Stage]:
     wanted = recipe.curriculum == "auto" and not fixed_rows(task, recipe)
     try:
         offered = list(task.stages()) if wanted else []
-    except Exception as error:
+    except FAILURES as error:
         raise InputError(f"task: `stages` fails with {one_line(error)}") from error
     require(all(isinstance(s, Stage) for s in offered), "task: `stages` must return Stage objects.")
     stages = [

@@ -14,14 +14,17 @@ import lightning
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.errors import require
+from zoology_bench.tasks.examples import Examples
 from zoology_bench.training.curriculum import Curriculum
 from zoology_bench.training.exposure import Exposure, exposure
 from zoology_bench.training.machine import device_name
+from zoology_bench.training.mixer_state import preserved
 from zoology_bench.training.module import RecallModule
 from zoology_bench.training.outcome import Point
-from zoology_bench.training.resume import deferred_signals
+from zoology_bench.training.resume import OPTIONAL
 from zoology_bench.training.scoring import Score
-from zoology_bench.training.testing import score_test
+from zoology_bench.training.stopping import deferred_signals, exit_on_second_sigterm
+from zoology_bench.training.testing import score_test, training_recall
 
 CONFER_EVERY = 10  # steps between the ranks' agreements on when to save
 
@@ -34,6 +37,7 @@ class Fitted:
     curriculum: Curriculum
     test: Score | None
     exposure: Exposure | None
+    train_recall: float | None  # on rows of a fixed training set
     device: str
 
 
@@ -42,6 +46,8 @@ class Control:
     """How the caller follows a run, stops it, and has it go on later."""
 
     on_point: Callable[[Point], None] = lambda _: None
+    # Gets the final model on its device, the validation rows and the steps. It may raise.
+    before_test: Callable[[Backbone, Examples, int], None] = lambda *_: None
     resume: Path | None = None  # the checkpoint: training goes on from it, and saves to it
     save_every: float = math.inf  # seconds
     pause_at: int | None = None  # it ends by this step and saves, and never sees the test data
@@ -58,16 +64,23 @@ def fit(
     saved = control.resume if control.resume and control.resume.exists() else None
     try:
         # Lightning adds handlers of its own: the supervisor replaces them, and this undoes both.
-        with deferred_signals(control.interrupt), supervisor.cleanup:
+        with deferred_signals(control.interrupt), exit_on_second_sigterm(), supervisor.cleanup:
             trainer.fit(module, count(), range(1), ckpt_path=saved)
     except SystemExit as stop:
-        if trainer.interrupted:  # Lightning turns an interrupt into a quiet exit
+        if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning made it a quiet exit
             raise KeyboardInterrupt from stop
         raise
     require(bool(module.curve), "A callback or trainer.max_time stopped it before its first step.")
     device = device_name(trainer.strategy.root_device)
     device = f"{trainer.world_size} x {device}" if trainer.world_size > 1 else device
-    return Fitted(module.curve, curriculum, supervisor.test, supervisor.exposure, device)
+    return Fitted(
+        module.curve,
+        curriculum,
+        supervisor.test,
+        supervisor.exposure,
+        supervisor.train_recall,
+        device,
+    )
 
 
 class Supervisor(lightning.Callback):
@@ -77,6 +90,7 @@ class Supervisor(lightning.Callback):
         self.trainer, self.control = trainer, control
         self.test: Score | None = None
         self.exposure: Exposure | None = None
+        self.train_recall: float | None = None
         self.saved_at = time.perf_counter()
         self.cleanup = ExitStack()
 
@@ -108,11 +122,14 @@ class Supervisor(lightning.Callback):
             task = module.curriculum.task
             examples = task.draw("test", module.recipe.test_examples)
             with trainer.precision_plugin.forward_context():
-                test = score_test(module.model, task, examples)
+                self.control.before_test(module.model, module.valid, trainer.global_step)
+                with preserved(module.model):  # so that `evaluate` meets the same state
+                    test = score_test(module.model, task, examples)
+                    self.train_recall = training_recall(module.model, module.curriculum)
             self.test = test if math.isfinite(test.loss) else None
             self.exposure = exposure(module.curriculum.seen(), examples)
 
     def _save(self) -> None:
         if self.control.resume:
-            self.trainer.save_checkpoint(self.control.resume)
+            self.trainer.save_checkpoint(self.control.resume, storage_options=OPTIONAL)
         self.saved_at = time.perf_counter()

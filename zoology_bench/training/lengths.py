@@ -5,8 +5,10 @@ from weakref import WeakKeyDictionary
 import torch
 
 from zoology_bench.backbone import Backbone
+from zoology_bench.errors import FAILURES
 from zoology_bench.tasks.stages import doublings
 from zoology_bench.training.machine import seeded
+from zoology_bench.training.mixer_state import preserved
 
 _PROBED: WeakKeyDictionary[Backbone, dict[int, bool]] = WeakKeyDictionary()
 
@@ -23,13 +25,11 @@ def takes(model: Backbone, length: int) -> bool:
     """Whether the model runs on rows of that length."""
     probed = _PROBED.setdefault(model, {})
     if length not in probed:
-        was_training = model.training
         tokens = torch.zeros(1, length, dtype=torch.long, device=model.head.device)
         try:
-            with torch.no_grad(), seeded():
+            with torch.no_grad(), seeded(), preserved(model):
                 model.eval().hidden(tokens)
             probed[length] = True
-        except Exception:  # a fault that has another cause shows at the longest length too
+        except FAILURES:  # a fault that has another cause shows at the longest length too
             probed[length] = False
-        model.train(was_training)
     return probed[length]

@@ -20,6 +20,7 @@ from zoology_bench.training.capacity import capacity
 from zoology_bench.training.curriculum import NEARLY_SOLVED, Curriculum, Lesson
 from zoology_bench.training.lengths import usable_length
 from zoology_bench.training.loss import batch_loss, compiled_loss
+from zoology_bench.training.mixer_state import load_mixer_state, mixer_state
 from zoology_bench.training.optimizer import clip_gradients, make_optimizer
 from zoology_bench.training.outcome import Point
 from zoology_bench.training.resume import PROGRESS, Progress, random_state, set_random_state
@@ -51,6 +52,8 @@ class RecallModule(lightning.LightningModule):
         self.auxiliary: list[Any] = [
             m.auxiliary_loss for m in model.modules() if hasattr(m, "auxiliary_loss")
         ]
+        self.lessons: list[Lesson] = []  # the batches that the step has yet to accumulate
+        self.answers = 1  # in all the step's batches, on all ranks
         self.curve: list[Point] = []
         self.losses: list[Tensor] = []  # of each batch since the last validation
         self.marks: list[Tensor] = []  # answers right and asked, in each batch since the review
@@ -64,7 +67,12 @@ class RecallModule(lightning.LightningModule):
             for name, buffer in self.resumed["buffers"].items():
                 owner, _, attribute = name.rpartition(".")
                 setattr(self.model.get_submodule(owner), attribute, buffer.to(self.device))
-        optimizer = make_optimizer(self.model, self.recipe, self.trainer.world_size == 1)
+        optimizer = make_optimizer(
+            self.model,
+            self.recipe,
+            sparse_gradients=self.trainer.world_size == 1,
+            scaled_gradients=getattr(self.trainer.precision_plugin, "scaler", None) is not None,
+        )
         schedule = LambdaLR(optimizer, self.curriculum.lr_factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
@@ -90,17 +98,9 @@ class RecallModule(lightning.LightningModule):
     def on_before_batch_transfer(self, index: int, dataloader_idx: int) -> Lesson | int:
         if not self.trainer.training:
             return index
-        batches = self.curriculum.taken.total()
-        if batches and batches % self.trainer.accumulate_grad_batches == 0:
-            self.between_steps()
-            if self.curriculum.review_is_due(self.global_step):
-                self._review()
-        lesson = self.curriculum.lesson()
-        if lesson.real:
-            return lesson
-        length = lesson.batch.inputs.shape[1]
-        usable = usable_length(self.model, length, self.curriculum.task.seq_len)
-        return lesson if usable == length else lesson.padded(usable, self.recipe.batch_rows(usable))
+        if not self.lessons:
+            self._begin_step()
+        return self.lessons.pop(0)
 
     def training_step(self, lesson: Lesson) -> Tensor:
         ranks, whole = self.trainer.world_size, lesson.batch
@@ -116,9 +116,9 @@ class RecallModule(lightning.LightningModule):
             asked = lesson.graded[rows].flatten()
             loss = batch_loss(self.model, batch, lesson.tokens, right := torch.empty_like(asked))
             self.marks.append(counts * torch.stack([(right & asked).sum(), asked.sum()]))
-        if ranks > 1:  # so that the mean over ranks is the mean over answers
-            own, total = ((part.targets >= 0).sum() for part in (batch, whole))
-            loss = loss * counts * ranks * own / total.clamp(min=1)
+        if (parts := ranks * self.trainer.accumulate_grad_batches) > 1:
+            # Lightning takes the mean over the parts of a step. This makes it one over answers.
+            loss = loss * ((batch.targets >= 0).sum() * (counts * parts / self.answers))
         return sum((extra() for extra in self.auxiliary), loss)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
@@ -142,6 +142,7 @@ class RecallModule(lightning.LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         own = {
             "random": random_state(self.device),
+            "mixers": mixer_state(self.model),
             "losses": [loss.cpu() for loss in self.losses],
             "marks": [marks.cpu() for marks in self.marks],
         }
@@ -161,6 +162,24 @@ class RecallModule(lightning.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.resumed = checkpoint[PROGRESS]
 
+    def _begin_step(self) -> None:
+        """Draws all the step's batches, as the weight of each depends on the others."""
+        if self.curriculum.taken.total():
+            self.between_steps()
+            if self.curriculum.review_is_due(self.global_step):
+                self._review()
+        self.lessons = [self._lesson() for _ in range(self.trainer.accumulate_grad_batches)]
+        if len(self.lessons) * self.trainer.world_size > 1:
+            self.answers = max(1, sum(int((x.batch.targets >= 0).sum()) for x in self.lessons))
+
+    def _lesson(self) -> Lesson:
+        lesson = self.curriculum.lesson()
+        if lesson.real:
+            return lesson
+        length = lesson.batch.inputs.shape[1]
+        usable = usable_length(self.model, length, self.curriculum.task.seq_len)
+        return lesson if usable == length else lesson.padded(usable, self.recipe.batch_rows(usable))
+
     def _restore(self, progress: Progress) -> None:
         own = progress["ranks"][self.global_rank % len(progress["ranks"])]
         self.started -= progress["seconds"]
@@ -168,6 +187,7 @@ class RecallModule(lightning.LightningModule):
         self.curriculum.load_state_dict(progress["curriculum"])
         self.losses = [loss.to(self.device) for loss in own["losses"]]
         self.marks = [marks.to(self.device) for marks in own["marks"]]
+        load_mixer_state(self.model, own["mixers"], self.device)
         set_random_state(own["random"], self.device)
 
     def _review(self) -> None:

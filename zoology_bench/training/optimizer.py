@@ -16,18 +16,11 @@ SETTINGS = ("lr", "lr_scale", "weight_decay", "sparse")
 
 
 def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
-    """Matrices decay and vectors do not, unless a module's `optimizer_settings()` differs."""
-    asked = {}
-    for module in model.modules():
-        for name, settings in getattr(module, "optimizer_settings", dict)().items():
-            if others := settings.keys() - SETTINGS:
-                raise unknown("optimiser setting", min(others), SETTINGS)
-            if name not in (weights := dict(module.named_parameters(remove_duplicate=False))):
-                raise unknown("parameter in optimizer_settings():", name, weights)
-            asked[weights[name]] = settings
+    """Matrices decay and vectors do not, unless a mixer asks for something else."""
+    asked = _asked_for(model)
     groups = defaultdict(list)
     for weight in model.parameters():
-        own = asked.get(weight, {})
+        own = asked[weight]
         lr = own.get("lr", recipe.rate) * own.get("lr_scale", 1.0)
         decay = recipe.weight_decay if weight.ndim > 1 or recipe.decay_all else 0.0
         groups[lr, own.get("weight_decay", decay), own.get("sparse", False)].append(weight)
@@ -37,13 +30,40 @@ def parameter_groups(model: nn.Module, recipe: Recipe) -> list[dict[str, Any]]:
     ]
 
 
-def make_optimizer(model: nn.Module, recipe: Recipe, sparse_gradients: bool = True) -> Optimizer:
+def _asked_for(model: nn.Module) -> dict[nn.Parameter, dict[str, Any]]:
+    """By the marks that other libraries put on a weight, and by `optimizer_settings()`."""
+    asked = {}
+    for weight in model.parameters():
+        marks = getattr(weight, "_optim", {})  # S4, H3 and Hyena
+        asked[weight] = {key: value for key, value in marks.items() if value is not None}
+        if getattr(weight, "_no_weight_decay", False):  # Mamba and flash-linear-attention
+            asked[weight]["weight_decay"] = 0.0
+    for module in model.modules():
+        weights = dict(module.named_parameters(remove_duplicate=False))
+        for name, settings in getattr(module, "optimizer_settings", dict)().items():
+            if name not in weights:
+                raise unknown("parameter in optimizer_settings():", name, weights)
+            asked[weights[name]] |= settings
+    if others := {key for settings in asked.values() for key in settings} - {*SETTINGS}:
+        raise unknown("optimiser setting", min(others), SETTINGS)
+    return asked
+
+
+def make_optimizer(
+    model: nn.Module,
+    recipe: Recipe,
+    *,
+    sparse_gradients: bool = True,
+    scaled_gradients: bool = False,
+) -> Optimizer:
     """`train.optimizer`; and beside it SparseAdam, if some mixer has a `sparse` table."""
     arguments = dict(recipe.optimizer)
     kind, betas = resolve_name(arguments.pop("_target_")), (0.9, recipe.beta2)
     if "betas" in inspect.signature(kind).parameters:
         arguments.setdefault("betas", betas)
-    if kind is torch.optim.AdamW and not arguments.get("foreach"):
+    if scaled_gradients and arguments.get("fused"):
+        arguments["fused"] = False  # it would unscale them itself, after they have been clipped
+    if kind is torch.optim.AdamW and not (arguments.get("foreach") or scaled_gradients):
         arguments.setdefault("fused", not any(w.is_complex() for w in model.parameters()))
     groups = parameter_groups(model, recipe)
     dense: Optimizer = kind([g for g in groups if not g["sparse"]], lr=recipe.rate, **arguments)

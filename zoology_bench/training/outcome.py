@@ -1,4 +1,4 @@
-"""Why a run ended where it did: solved, stalled, on a plateau, overfitted, or still improving."""
+"""Why a run ended where it did: solved, stopped, stalled, overfitted, improving, or level."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from zoology_bench.training.recipe import COOLDOWN_FROM, Recipe
 
 SOLVED = 0.99
 RECALL_GAIN, LOSS_DROP, LATE_GAIN = 0.01, 0.02, 0.05
+WIDE_LEAD, NARROW_LEAD = 0.1, 0.02  # of recall on the training rows over validation recall
 CAPACITY_GAIN = 1.05  # for each doubling of the steps
 
 
@@ -47,9 +48,14 @@ class Point(NamedTuple):
         """On a ladder, a high mean does not make up for failing at the top."""
         return self.valid_recall >= recall and self.topped is not False
 
-    def is_solved(self, recipe: Recipe) -> bool:
+    @property
+    def is_solved(self) -> bool:
         """A run that ends here has the outcome `solved`."""
-        return self.topped or self.reaches(min(SOLVED, recipe.stop_at or SOLVED))
+        return self.topped or self.reaches(SOLVED)
+
+    def is_good_enough(self, recipe: Recipe) -> bool:
+        """It is solved, or has all the recall that was asked of it."""
+        return self.is_solved or self.reaches(recipe.stop_at or math.inf)
 
 
 def judge(
@@ -58,11 +64,16 @@ def judge(
     criterion: str = "recall",
     stalled: bool = False,
     earlier_steps: int = 0,
+    train_recall: float | None = None,
 ) -> str:
     """Without evidence of a plateau, a run counts as improving."""
     last = curve[-1]
-    if last.is_solved(recipe):
+    if last.is_solved:
         return "solved"
+    if last.is_good_enough(recipe):
+        return "stopped"
+    if train_recall is not None and _is_memorised(train_recall, last.valid_recall):
+        return "overfit"
     if stalled:
         return "stalled"
     if criterion == "capacity":
@@ -89,6 +100,12 @@ def capacity_growth(curve: Sequence[Point], earlier_steps: int = 0) -> float | N
         return None
     steps, capacities = zip(*known, strict=True)
     return 2 ** linear_regression([*map(math.log, steps)], [*map(math.log, capacities)]).slope
+
+
+def _is_memorised(train_recall: float, valid_recall: float) -> bool:
+    """Near the top a small lead is telling too, if it halves the errors."""
+    lead = train_recall - valid_recall
+    return lead > WIDE_LEAD or lead > max(NARROW_LEAD, 1 - train_recall)
 
 
 def _windows(curve: Sequence[Point], edges: Sequence[float]) -> list[list[Point]]:

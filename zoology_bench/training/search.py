@@ -59,7 +59,7 @@ def leaders(trials: Trials, recipe: Recipe, on_loss: bool) -> list[float]:
         return sorted(trials)
     if on_loss:
         return best(rates, lambda point: -point.valid_loss, LOSS_TIE)
-    if solved := [rate for rate in rates if trials[rate].is_solved(recipe)]:
+    if solved := [rate for rate in rates if trials[rate].is_good_enough(recipe)]:
         return solved
     rates = best(rates, lambda point: point.valid_recall, RECALL_TIE)
     # Early on, all may be near 0 on the real task: then the one further along its curriculum leads.
@@ -88,7 +88,7 @@ def _still_in_question(first: Trials, final: Trials, recipe: Recipe, on_loss: bo
     if final[best].diverged:
         return next(iter(dropped), None)
     above = min((rate for rate in first if rate > best), default=None)
-    if above is None or above not in dropped or tied or final[best].is_solved(recipe):
+    if above is None or above not in dropped or tied or final[best].is_good_enough(recipe):
         return None
     return (
         above if above in leaders({r: first[r] for r in (best, above)}, recipe, on_loss) else None
@@ -103,6 +103,6 @@ def _beyond_the_edge(
     best, *tied = leaders(trials, recipe, on_loss)
     if trials[best].diverged:
         return lower
-    if tied or trials[best].is_solved(recipe):
+    if tied or trials[best].is_good_enough(recipe):
         return None
     return {grid[0]: lower, grid[-1]: higher}.get(best)

@@ -6,10 +6,12 @@ import numpy as np
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.tasks.base import Task
-from zoology_bench.tasks.examples import Examples
+from zoology_bench.tasks.examples import IGNORE, Examples
 from zoology_bench.tasks.ladder import LOAD
 from zoology_bench.tasks.streams import stream
+from zoology_bench.training.batches import fixed_rows
 from zoology_bench.training.capacity import HELD
+from zoology_bench.training.curriculum import Curriculum
 from zoology_bench.training.scoring import Score, score
 
 DOUBT = 3  # a load is in doubt if its recall is within this many standard errors of the threshold
@@ -36,3 +38,11 @@ def score_test(model: Backbone, task: Task, examples: Examples) -> Score:
         for name, mean in {"recall": more.recall, "loss": more.loss}.items():
             columns[name][index] = round((columns[name][index] * n + mean * (total - n)) / total, 5)
     return replace(test, slices=test.slices | {LOAD: columns})
+
+
+def training_recall(model: Backbone, curriculum: Curriculum) -> float | None:
+    """On as many rows of a fixed training set as validation has. None if all rows were fresh."""
+    if not fixed_rows(curriculum.task, curriculum.recipe):
+        return None
+    rows = next(curriculum.seen()).rows(slice(curriculum.recipe.valid_examples))
+    return score(model, rows).recall if (rows.targets != IGNORE).any() else None

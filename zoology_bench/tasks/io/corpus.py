@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import metadata
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from platformdirs import user_cache_path
 
 from zoology_bench.errors import require
 from zoology_bench.tasks.examples import Tokens
-from zoology_bench.tasks.io import tokenizing
+from zoology_bench.tasks.io import near_copies, tokenizing
 from zoology_bench.tasks.io.documents import Documents, Reader
-from zoology_bench.tasks.io.sources import SPLITS, stamps
+from zoology_bench.tasks.io.sources import stamps
+from zoology_bench.tasks.io.splits import SPLITS, Assignment
 
 CACHE = "ZOOLOGY_BENCH_CACHE"
 INDEX, TOKENIZER = "index.json", "tokenizer.json"
@@ -33,32 +34,43 @@ class Corpus:
     tokens: dict[str, Tokens]
     documents: dict[str, Hashes]
     duplicates: int  # documents left out
+    near_copies: int  # and those left out of training
+    files: Assignment
     tokenizer: Any
     tokenizer_file: Path
     digest: str
 
 
 def open_corpus(
-    source: Documents, tokenizer: str | None, vocab_size: int, holdout: float
+    source: Documents, tokenizer: str | None, vocab_size: int, holdout: float, keep_near: bool
 ) -> Corpus:
     """Without a `tokenizer`, one of `vocab_size` is trained on the training documents."""
     cache = Path(os.environ.get(CACHE) or user_cache_path("zoology-bench")).expanduser() / "text"
     state = stamps(source.path), tokenizer and stamps(tokenizer), Path.cwd()
-    return _open(source, tokenizer, vocab_size, holdout, cache, state)
+    return _open(source, tokenizer, vocab_size, holdout, keep_near, cache, state)
 
 
 @lru_cache(maxsize=4)  # each run of a sweep builds its task several times
 def _open(
-    source: Documents, name: str | None, vocab_size: int, holdout: float, cache: Path, _: object
+    source: Documents,
+    name: str | None,
+    vocab_size: int,
+    holdout: float,
+    keep_near: bool,
+    cache: Path,
+    _: object,
 ) -> Corpus:
     given = tokenizing.load(name) if name else None
-    making = [given.to_str() if given else vocab_size, holdout, metadata.version("tokenizers")]
+    making = [given.to_str() if given else vocab_size, holdout, keep_near]
+    making += map(metadata.version, ("tokenizers", "datasketch"))
     key = hashlib.sha256(json.dumps(making).encode())
-    for code in (__file__, tokenizing.__file__):
+    for code in (__file__, tokenizing.__file__, near_copies.__file__):
         key.update(Path(code).read_bytes())
-    with source.open() as readers:
-        hashes = {split: _hashes(split, read, key) for split, read in readers.items()}
+    with source.open() as (readers, files):
+        hashes = {s: _hashes(s, readers[s], key) for s in SPLITS if s in readers}
         chosen = _split(hashes, holdout, source.path)
+        duplicates = sum(map(len, hashes.values())) - sum(int(f.sum()) for _, f in chosen.values())
+        training = chosen["train"][1]
 
         def read(split: str) -> Iterator[str]:
             origin, flags = chosen[split]
@@ -67,15 +79,26 @@ def _open(
         folder = cache / key.hexdigest()[:24]
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
-            if not _is_whole(folder):
+            if index := _read_index(folder):
+                copies = index["near_copies"]
+            else:
+                held_out = chain(read("valid"), read("test"))
+                copies = [] if keep_near else near_copies.near_copies(read("train"), held_out)
+            training[np.flatnonzero(training)[copies]] = False
+            require(
+                bool(training.any()),
+                f"Every training document of {source.path} is a near-copy of held-out text. "
+                "If that is meant, say task.near_copies=keep.",
+            )
+            if not index:
                 tokenizer = given or tokenizing.train(read("train"), vocab_size)
-                _write(folder, tokenizer, {split: read(split) for split in SPLITS})
-    index = json.loads((folder / INDEX).read_bytes())
-    documents = {split: hashes[origin][flags] for split, (origin, flags) in chosen.items()}
+                index = _write(folder, tokenizer, {split: read(split) for split in SPLITS}, copies)
     return Corpus(
         {split: np.memmap(folder / split, index["dtype"], "r") for split in SPLITS},
-        documents,
-        sum(map(len, hashes.values())) - sum(map(len, documents.values())),
+        {split: hashes[origin][flags] for split, (origin, flags) in chosen.items()},
+        duplicates,
+        len(copies),
+        files,
         tokenizing.load(str(folder / TOKENIZER)),
         folder / TOKENIZER,
         index["digest"],
@@ -121,7 +144,9 @@ def _split(
     }
 
 
-def _write(folder: Path, tokenizer: Any, texts: Mapping[str, Iterator[str]]) -> None:
+def _write(
+    folder: Path, tokenizer: Any, texts: Mapping[str, Iterator[str]], copies: list[int]
+) -> dict[str, Any]:
     """The index comes last. The digest is of the ids, which is all that a model meets."""
     (folder / INDEX).unlink(missing_ok=True)
     tokenizer.save(str(folder / TOKENIZER))
@@ -135,13 +160,21 @@ def _write(folder: Path, tokenizer: Any, texts: Mapping[str, Iterator[str]]) -> 
                 digest.update(packed)
             require(file.tell() > 0, f"The tokenizer finds no token in the {split} split.")
     sizes = {name: (folder / name).stat().st_size for name in (*SPLITS, TOKENIZER)}
-    index = {"dtype": dtype.str, "digest": digest.hexdigest(), "sizes": sizes}
+    index = {
+        "dtype": dtype.str,
+        "digest": digest.hexdigest(),
+        "sizes": sizes,
+        "near_copies": copies,
+    }
     (folder / INDEX).write_text(json.dumps(index))
+    return index
 
 
-def _is_whole(folder: Path) -> bool:
+def _read_index(folder: Path) -> dict[str, Any]:
+    """Empty unless the folder is whole."""
     try:
-        sizes = json.loads((folder / INDEX).read_bytes())["sizes"]
-        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+        index: dict[str, Any] = json.loads((folder / INDEX).read_bytes())
+        sizes = {name: (folder / name).stat().st_size for name in index["sizes"]}
     except (OSError, ValueError):
-        return False
+        return {}
+    return index if sizes == index["sizes"] else {}

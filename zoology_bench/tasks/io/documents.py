@@ -1,6 +1,5 @@
 """A user's text as documents: files, passages of one big file, or the rows of a dataset."""
 
-import gzip
 import re
 import unicodedata
 import zlib
@@ -9,14 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import partial
+from lzma import LZMAError
 from pathlib import Path
 from typing import Any
 
 from zoology_bench.errors import InputError, one_line, require, unknown
-from zoology_bench.tasks.io.sources import READERS, SPLITS, TEXT, file_type, locate, stored_splits
-from zoology_bench.tasks.io.storage import CARD
+from zoology_bench.tasks.base import UNUSED
+from zoology_bench.tasks.io.folders import is_table
+from zoology_bench.tasks.io.sources import TABLES, TEXT, file_type, files_in, locate, open_text
+from zoology_bench.tasks.io.splits import NOTES, Assignment, Rule, Way, assign_files, is_stray_split
+from zoology_bench.tasks.io.tables import Part, stored_splits
 
-TABLES = (*READERS, "arrow", "csv", "tsv")
 PASSAGE = 10_000  # characters
 Reader = Callable[[], Iterator[str]]
 
@@ -34,41 +36,54 @@ class Documents:
     subset: str | None = None
     valid_split: str | None = None
     test_split: str | None = None
+    splits: Way = "by_name"
 
     @contextmanager
-    def open(self) -> Iterator[dict[str, Reader]]:
-        """A reader for each split that the source has. It can be called again and again."""
-        where = locate(self.path)
-        if isinstance(where, Path) and (files := self._text_files(where)):
-            for name in ("subset", "valid_split", "test_split"):
-                require(not getattr(self, name), f"{name} is for datasets, not for text files.")
-            yield {name: partial(self._read, part) for name, part in _by_name(where, files).items()}
+    def open(self) -> Iterator[tuple[dict[str, Reader], Assignment]]:
+        """A reader for each split that the source has, to call again and again; and its files."""
+        where, rule = locate(self.path), Rule(self.splits, self.valid_split, self.test_split)
+        if isinstance(where, Path) and (names := self._text_files(where)):
+            require(not self.subset, "subset is for datasets, not for text files.")
+            folder, files = (
+                where.parent if where.is_file() else where,
+                assign_files(names, rule, where),
+            )
+            used = {
+                split: [folder / name for name in files[split]]
+                for split in files
+                if split != UNUSED
+            }
+            yield {split: partial(self._read, paths) for split, paths in used.items()}, files
             return
         for name in ("files", "separator", "passage"):
             require(not getattr(self, name), f"{name} is for text files, not for datasets.")
-        with stored_splits(where, self.subset, (self.valid_split, self.test_split)) as splits:
-            yield {ours: partial(self._rows, *stored) for ours, stored in splits.items()}
+        with stored_splits(where, self.subset, rule, self._problem) as (parts, files):
+            yield {split: partial(self._rows, parts[split]) for split in parts}, files
 
-    def _text_files(self, where: Path) -> list[Path]:
+    def _text_files(self, where: Path) -> list[str]:
         """None, if it is for `datasets` to read."""
         if where.is_file():
-            return [] if file_type(where) in TABLES else [where]
-        names = {path: path.relative_to(where) for path in where.rglob("*") if path.is_file()}
-        shown = [path for path, name in names.items() if "/." not in f"/{name.as_posix()}"]
-        shown.sort(key=lambda path: names[path].parts)
+            return [] if file_type(where) in TABLES else [where.name]
+        names = files_in(where)
         if self.files:
-            texts = [p for p in shown if fnmatch(names[p].as_posix().lower(), self.files.lower())]
+            texts = [name for name in names if fnmatch(name.lower(), self.files.lower())]
             require(bool(texts), f"No file in {where} matches files={self.files}.")
             return texts
-        texts = [path for path in shown if file_type(path) in TEXT]
-        if tables := [path for path in shown if file_type(path) in TABLES]:
-            for text in (path for path in texts if path.name != CARD):
+        texts = [name for name in names if file_type(name) in TEXT]
+        if tables := [name for name in names if is_table(name)]:
+            for text in (name for name in texts if not NOTES.fullmatch(Path(name).name)):
                 raise InputError(
-                    f"{where} has both {names[text]} and {names[tables[0]]}. Pick the text with "
+                    f"{where} has both {text} and {tables[0]}. Pick the text with "
                     "task.files='*.txt', or give the rows a folder of their own."
                 )
             return []
         require(bool(texts), f"{where} has no .txt, .md or .rst file. Pick others with task.files.")
+        for name in (n for n in names if is_stray_split(n) and file_type(n) not in TEXT):
+            require(
+                self.splits != "by_name",
+                f"{where} has {name}, which is named after a split but not as text. Rename it, "
+                "or pick the files with task.files.",
+            )
         return texts
 
     def _read(self, files: list[Path]) -> Iterator[str]:
@@ -78,9 +93,8 @@ class Documents:
             yield from filter(None, map(_tidy, self._cut(self._lines(path), passage)))
 
     def _lines(self, path: Path) -> Iterator[str]:
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
         try:
-            with opener(path, "rt", encoding=self.encoding) as file:
+            with open_text(path, encoding=self.encoding) as file:
                 for line in iter(partial(file.readline, PASSAGE), ""):
                     require("\0" not in line, f"{path} is not {self.encoding} text: it has a NUL.")
                     yield unicodedata.normalize("NFC", line.removeprefix("\ufeff"))
@@ -89,7 +103,7 @@ class Documents:
                 f"{path} is not {self.encoding} text. Save it as UTF-8, or name its "
                 "task.encoding, such as utf-16 or cp1252."
             ) from error
-        except (OSError, EOFError, zlib.error, LookupError) as error:
+        except (OSError, EOFError, zlib.error, LookupError, ValueError, LZMAError) as error:
             raise InputError(f"Cannot read {path} ({one_line(error)}).") from error
 
     def _cut(self, lines: Iterator[str], passage: int | None) -> Iterator[str]:
@@ -104,30 +118,27 @@ class Documents:
                 kept.clear()
         yield "".join(kept)
 
-    def _rows(self, split: str, rows: Any) -> Iterator[str]:
-        if self.column not in rows.column_names:
-            raise unknown(f"column in the {split} rows:", self.column, rows.column_names)
-        batches = rows.select_columns(self.column).iter(100)
-        for index, text in enumerate(text for batch in batches for text in batch[self.column]):
-            require(isinstance(text, str | None), f"Column '{self.column}' must hold text.")
-            if text is None and any(rows[index].values()):  # a wholly empty row is skipped
-                raise InputError(f"Row {index + 1} of {split}: '{self.column}' is missing.")
-            text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text or ""))
-            yield from filter(None, [_tidy(text)])
+    def _rows(self, parts: list[Part]) -> Iterator[str]:
+        for part in parts:
+            if self.column not in part.rows.column_names:
+                raise unknown(f"column in {part.name}:", self.column, part.rows.column_names)
+            batches = part.rows.select_columns(self.column).iter(100)
+            for index, text in enumerate(text for batch in batches for text in batch[self.column]):
+                if not isinstance(text, str | None):
+                    raise InputError(f"{part.place(index)}: '{self.column}' must hold text.")
+                if text is None and any(part.rows[index].values()):  # a wholly empty row is skipped
+                    raise InputError(f"{part.place(index)}: '{self.column}' is missing.")
+                text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text or ""))
+                yield from filter(None, [_tidy(text)])
+
+    def _problem(self, row: dict[str, Any]) -> str | None:
+        return (
+            None
+            if isinstance(row.get(self.column), str | None)
+            else f"'{self.column}' must hold text"
+        )
 
 
 def _tidy(text: str) -> str:
     text = text.rstrip().lstrip("\n")
     return text and f"{text}\n"
-
-
-def _by_name(folder: Path, files: list[Path]) -> dict[str, list[Path]]:
-    """The splits are given if every file names one, as wiki.train.txt and test/a.txt do."""
-    splits: dict[str, list[Path]] = {}
-    for path in files:
-        words = {*re.findall("[a-z]+", path.relative_to(folder).as_posix().lower())}
-        named = [ours for ours, names in SPLITS.items() if words & {*names}]
-        if len(named) != 1:
-            return {"train": files}
-        splits.setdefault(named[0], []).append(path)
-    return splits if "train" in splits else {"train": files}

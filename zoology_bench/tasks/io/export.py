@@ -15,8 +15,9 @@ from pyarrow.parquet import ParquetWriter, write_table
 from zoology_bench.errors import require
 from zoology_bench.tasks.base import OPTIONAL_VALUES, StoredTask, Task
 from zoology_bench.tasks.examples import IGNORE, Examples
-from zoology_bench.tasks.io.sources import SPLITS
-from zoology_bench.tasks.io.storage import CARD, CARD_FORMAT, CARD_KEY
+from zoology_bench.tasks.io.sources import CARD
+from zoology_bench.tasks.io.splits import SPLITS
+from zoology_bench.tasks.io.storage import CARD_FORMAT, CARD_KEY
 from zoology_bench.tasks.streams import stream
 
 BLOCK_TOKENS = 2**23  # drawn at a time; a split within this is the very one that runs use

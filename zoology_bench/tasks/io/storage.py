@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from zoology_bench.errors import InputError, require, unknown
 from zoology_bench.tasks.examples import IGNORE
-from zoology_bench.tasks.io.sources import Chosen, locate, reading, stamps, stored_splits
+from zoology_bench.tasks.io.sources import CARD, locate, reading, stamps
+from zoology_bench.tasks.io.splits import SPLITS, Assignment, Rule
+from zoology_bench.tasks.io.tables import Part, Unplaced, stored_splits
 
 MASK = "attention_mask"
-CARD, CARD_KEY, CARD_FORMAT = "README.md", "zoology_bench", 1
+CARD_KEY, CARD_FORMAT = "zoology_bench", 1
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Column:
     split: str
     values: NDArray[Any]
     lengths: NDArray[np.int64]
+    parts: list[tuple[int, Part]]  # each with its number of rows, to name a bad one
 
     @property
     def starts(self) -> NDArray[np.int64]:
@@ -55,8 +58,11 @@ class Column:
         return array
 
     def refuse_rows(self, bad: NDArray[np.bool_], problem: str) -> None:
-        if bad.any():
-            raise InputError(f"Row {bad.argmax() + 1} of {self.split}: '{self.name}' {problem}.")
+        index = int(bad.argmax())
+        for count, part in self.parts if bad.any() else []:
+            if index < count:
+                raise InputError(f"{part.place(index)}: '{self.name}' {problem}.")
+            index -= count
 
     def refuse(self, bad: NDArray[np.bool_], why: str) -> None:
         if bad.any():
@@ -68,6 +74,7 @@ class Column:
 class Source:
     splits: dict[str, dict[str, Column]]
     card: dict[str, Any]  # what `export` noted; empty for other data
+    files: Assignment
 
     @cached_property
     def digest(self) -> str:
@@ -79,27 +86,56 @@ class Source:
         return state.hexdigest()
 
 
-def open_source(path: str, subset: str | None, names: tuple[str, ...], held_out: Chosen) -> Source:
-    return _read(locate(path), subset, names, held_out, stamps(path))
+def open_source(path: str, subset: str | None, names: tuple[str, ...], rule: Rule) -> Source:
+    return _read(locate(path), subset, names, rule, stamps(path))
 
 
 @lru_cache(maxsize=2)  # each run of a sweep builds its task several times
 def _read(
-    where: Path | str, subset: str | None, names: tuple[str, ...], held_out: Chosen, stamps: object
+    where: Path | str, subset: str | None, names: tuple[str, ...], rule: Rule, stamps: object
 ) -> Source:
     with reading(where):
         card, splits = _card(where), {}
-    with stored_splits(where, subset, held_out) as stored:
-        for ours, (name, rows) in stored.items():
-            table = rows.with_format("arrow")[:]
-            require(len(table) > 0, f"The {name} split of {where} has no rows.")
-            extras = [column for column in card.get("columns", []) if column in table.column_names]
-            columns = {c: _column(table, c, name, c in names) for c in [*names, *extras]}
-            if MASK in table.column_names:
-                mask = _column(table, MASK, name, True)
-                columns = {c: column.under(mask) for c, column in columns.items()}
-            splits[ours] = columns
-    return Source(splits, card)
+    with stored_splits(where, subset, rule, partial(_problem, names)) as (stored, files):
+        for split in (split for split in SPLITS if split in stored):
+            pieces = [
+                _columns(part, split, names, card.get("columns", [])) for part in stored[split]
+            ]
+            splits[split] = {name: _joined([piece[name] for piece in pieces]) for name in pieces[0]}
+    return Source(splits, card, files)
+
+
+def _columns(
+    part: Part, split: str, names: tuple[str, ...], extras: list[str]
+) -> dict[str, Column]:
+    table = part.rows.with_format("arrow")[:]
+    require(len(table) > 0, f"{part.name} has no rows.")
+    column = partial(_column, table, split, replace(part, rows=None))
+    extras = [name for name in extras if name in table.column_names]
+    columns = {name: column(name, name in names) for name in [*names, *extras]}
+    if MASK not in table.column_names:
+        return columns
+    mask = column(MASK, True)
+    return {name: masked.under(mask) for name, masked in columns.items()}
+
+
+def _joined(pieces: list[Column]) -> Column:
+    if len(pieces) == 1:
+        return pieces[0]
+    return replace(
+        pieces[0],
+        values=np.concatenate([piece.values for piece in pieces]),
+        lengths=np.concatenate([piece.lengths for piece in pieces]),
+        parts=[part for piece in pieces for part in piece.parts],
+    )
+
+
+def _problem(names: tuple[str, ...], row: dict[str, Any]) -> str | None:
+    for name in names:
+        ids = row.get(name) or []
+        if not (isinstance(ids, list) and all(type(x) in (int, float) for x in ids)):
+            return f"'{name}' must hold a list of token ids"
+    return None
 
 
 def _card(where: Path | str) -> dict[str, Any]:
@@ -116,26 +152,26 @@ def _card(where: Path | str) -> dict[str, Any]:
     return card
 
 
-def _column(table: Any, name: str, split: str, is_tokens: bool) -> Column:
+def _column(table: Any, split: str, part: Part, name: str, is_tokens: bool) -> Column:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     if name not in table.column_names:
-        raise unknown(f"column in the {split} rows:", name, table.column_names)
-    rows = table[name]
+        raise unknown(f"column in {part.name}:", name, table.column_names)
+    rows, parts = table[name], [(len(table), part)]
     if not is_tokens and pa.types.is_floating(rows.type):
-        return Column(name, split, rows.to_numpy(), np.ones(len(rows), np.int64))
+        return Column(name, split, rows.to_numpy(), np.ones(len(rows), np.int64), parts)
     kind = getattr(rows.type, "value_type", pa.string())
-    require(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind),
-        f"Column '{name}' must hold a list of token ids in every row, not {rows.type}.",
-    )
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind)):
+        raise Unplaced(
+            f"Column '{name}' of {part.name} must hold a list of token ids, not {rows.type}."
+        )
     lengths = pc.list_value_length(rows).fill_null(0).to_numpy().astype(np.int64)
     values = pc.list_flatten(rows)
     values = values.cast(pa.float64()) if pa.types.is_null(kind) else values
-    column = Column(name, split, values.to_numpy(), lengths)
+    column = Column(name, split, values.to_numpy(), lengths, parts)
     column.refuse_rows(rows.is_null().to_numpy(), "is missing")
-    require(lengths.any(), f"Column '{name}' has no tokens in the {split} rows.")
+    require(lengths.any(), f"Column '{name}' has no tokens in {part.name}.")
     if column.values.dtype.kind != "i":  # a null reads as NaN
         whole = (np.round(column.values) == column.values) & (np.abs(column.values) < 2.0**62)
         column.refuse(~whole, "not a token id")

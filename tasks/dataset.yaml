@@ -7,3 +7,4 @@ targets: targets  # -100 where nothing is scored
 aligned: null     # true: targets[t] answers inputs[t]; false: labels that still need shifting
 vocab_size: null  # null is the largest id plus one
 holdout: 0.1      # the share of the training rows that becomes each missing split
+splits: by_name   # or named_only, pooled: see docs/datasets.md

@@ -58,7 +58,7 @@ def test_the_example_models_train_and_follow_a_budget(cli):
 
 
 @pytest.fixture
-def small(monkeypatch):
+def small(monkeypatch, in_process):
     """Of a grid, only the first and last run, and each with a tiny budget."""
     points, config = Request.points, Composer.config
 
@@ -73,7 +73,6 @@ def small(monkeypatch):
 
     monkeypatch.setattr(Request, "points", ends)
     monkeypatch.setattr(Composer, "config", few_rows)
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     monkeypatch.setenv("ZOOLOGY_BENCH_CACHE", "cache")
     for name in NEED_A_SERVICE:
         monkeypatch.setattr(import_module(f"zoology_bench.cli.{name}"), "run", lambda _: 0)

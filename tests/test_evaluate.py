@@ -1,9 +1,11 @@
 import json
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import TINY, results
+from conftest import BRIEF, TINY, results, write
+from test_datasets import ROWS, lines
 
 
 @pytest.fixture
@@ -55,3 +57,29 @@ def test_changed_code_is_accepted_only_if_it_gives_the_recorded_validation_loss(
     assert cli("evaluate", folder).code == 0
     (folder / "result.json").write_text(json.dumps(record | {"valid_loss": 1.0}))
     assert "The code has changed" in cli("evaluate", folder).err
+
+
+def test_a_run_opens_after_its_code_and_data_have_moved(cli, user_mixer, tmp_path, monkeypatch):
+    Path("before").mkdir()
+    monkeypatch.chdir("before")
+    module = user_mixer("self.w(x)")
+    write("data/rows.jsonl", lines(ROWS))
+    cli("train", "-cd", ".", "model=mine", "task=dataset", "task.path=data/rows.jsonl", *BRIEF)
+    score = f"test recall {results()[0]['test_recall']:.4f}"
+    monkeypatch.chdir(tmp_path)
+
+    def evaluate(*words):
+        sys.modules.pop(module.stem, None)  # as in a new process
+        return cli("evaluate", next(Path("after/runs/default").iterdir()), *words)
+
+    Path("before").rename("after")
+    assert score in evaluate().out
+    Path("after/data").rename("elsewhere")
+    assert "Give its new place as --data" in evaluate().err
+    Path("code").mkdir()
+    Path("after", module).rename(Path("code", module))
+    sys.path.remove(str(tmp_path / "after"))
+    assert "--config-dir" in evaluate("--data", "elsewhere/rows.jsonl").err
+    assert score in evaluate("--data", "elsewhere/rows.jsonl", "--config-dir", "code").out
+    other = write("other.jsonl", lines(ROWS[::-1]))
+    assert "data has changed" in evaluate("--data", other, "--config-dir", "code").err

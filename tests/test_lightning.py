@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from conftest import TINY, cells_of, results, stop_after, write
+from conftest import BRIEF, TINY, cells_of, results, stop_after, write
 from tensorboardX.proto.event_pb2 import Event
+from test_datasets import ROWS, lines
 from test_resume import numbers
 
 from zoology_bench import load_run, train
@@ -131,3 +132,51 @@ def test_a_continued_run_keeps_its_stage_gets_new_batches_and_pools_only_with_it
         ("attention", 2),
         ("attention [continued]", 2),
     ]
+
+
+def test_accumulated_batches_with_unequal_answers_train_as_one_large_batch():
+    write("rows.jsonl", lines(ROWS))  # 24 training rows, of one to three answers
+    words = "task=dataset", "task.path=rows.jsonl", *BRIEF, "train.steps=6", "train.lr=0.5"
+    words += "train.warmup_steps=0", "train.optimizer=torch.optim.SGD"
+    whole = train(*words, "train.batch_size=6")
+    parts = train(*words, "train.batch_size=2", "trainer.accumulate_grad_batches=3")
+    torch.testing.assert_close(parts.model.state_dict(), whole.model.state_dict())
+    losses = [pd.read_csv(run.path / "metrics.csv").train_loss.tolist() for run in (parts, whole)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+
+
+def test_complex_weights_train_whole_or_are_refused(cli, user_mixer):
+    setup = "self.z = nn.Parameter(torch.full([d_model], 1 + 1j))"
+    user_mixer("self.w(x) * (self.z**2).imag", setup=setup)
+    words = "model=mine", *TINY
+    refused = cli("train", "-cd", ".", *words, "trainer.precision=bf16-true")
+    assert "imaginary part of the complex layers.0.mixer.z" in refused.err
+    run = train(*words, "trainer.precision=bf16-mixed", config_dir=".")
+    assert 0 < (run.model.layers[0].mixer.z.imag - 1).abs().max() < 0.1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "trainer.precision=bf16-mixed trainer.accumulate_grad_batches=3",
+        "trainer.precision=bf16-true model=hyena",
+        "trainer.gradient_clip_val=0.01 trainer.gradient_clip_algorithm=value",
+    ],
+)
+def test_trainer_settings_hold_across_a_resume(cli, words):
+    command = ["train", *RUN, "train.steps=6", *words.split()]
+    assert cli(*command, "runs_dir=whole").code == 0
+    with stop_after(3):
+        assert cli(*command).code == 130
+    assert cli(*command).code == 0 and numbers("runs") == numbers("whole")
+
+
+def test_the_time_before_a_resume_counts_towards_max_time(cli):
+    command = ["train", *RUN, "trainer.max_time='00:01:00:00'"]
+    with stop_after(3):
+        cli(*command)
+    (saved,) = Path("runs").rglob("resume.pt")
+    state = torch.load(saved)
+    state["callbacks"]["Timer"]["time_elapsed"]["train"] = 3600
+    torch.save(state, saved)
+    assert cli(*command).code == 0 and results()[0]["cut_short"] and results()[0]["steps"] == 4

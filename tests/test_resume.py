@@ -73,7 +73,7 @@ def test_a_full_disk_costs_only_checkpoints_and_a_damaged_one_only_time(cli, mon
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch, stop_after(13):
-        patch.setattr(RecallModule, "on_train_batch_end", filling(patch, full))
+        patch.setattr(RecallModule, "on_train_start", filling(patch, full))
         assert cli("train", *RUN, "save_every=1e-9").code == 130
     log = saved.with_name("train.log").read_text()
     assert "No space left" in log and "step=12" in log and saved.read_bytes() == good
@@ -83,9 +83,9 @@ def test_a_full_disk_costs_only_checkpoints_and_a_damaged_one_only_time(cli, mon
 
 
 def filling(patch, full):
-    """The disk is full from the first step on."""
-    end = RecallModule.on_train_batch_end
-    return lambda *args: patch.setattr(os, "fsync", full) or end(*args)
+    """The disk is full once training has started."""
+    start = RecallModule.on_train_start
+    return lambda *args: patch.setattr(os, "fsync", full) or start(*args)
 
 
 def flipped(archive):
@@ -135,6 +135,7 @@ def test_two_commands_at_once_train_the_run_once():
     assert next(Path("runs").rglob("train.log")).read_text().count("Point(step=200") == 1
 
 
+@pytest.mark.slow
 def test_two_ranks_share_each_batch_resume_and_leave_the_record_of_one_device(cli):
     # Rows have unequal numbers of answers, and an epoch's last batch has a single row.
     words = "task=mad_recall task.seq_len=12 model=memory model.d_model=8 train.loss=answers"

@@ -78,18 +78,26 @@ def test_the_shells_slurm_variables_yield_to_the_settings(monkeypatch):
     }
 
 
+def undisturbed(cli, *command):
+    """The numbers that the sweep gives in this process, with no cluster beside it."""
+    done = cli(*command, "runs_dir=whole")
+    assert done.code == 0, done.err
+    return numbers("whole")
+
+
 def states():
     return sorted(run.state for run in standings(run_folders(Path("runs"))))
 
 
 @pytest.mark.slurm
+@pytest.mark.usefixtures("in_process")
 def test_a_sweep_outlives_an_edit_a_preemption_a_time_out_and_a_failure(cli, cluster, user_mixer):
     # A batch of 5 fails. While the file `slow` exists, a batch of 3 takes a second.
     pause = "__import__('time').sleep(len(x) == 3 and os.path.exists('slow'))"
     module = user_mixer(f"self.w(x) / (len(x) != 5 or [][0]) + ({pause} or 0)")
     words = "-m --config-dir . model=mine model.n_layers=1 train.batch_size=3,4,5,6 train.steps=400"
     command = ["train", *TINY, *words.split(), "train.valid_every=2", "train.stop_at=null"]
-    cli(*command, "train.batch_size=3,4,6", "runs_dir=whole", "hydra.launcher.n_jobs=2")
+    whole = undisturbed(cli, *command, "train.batch_size=3,4,6")
 
     held = [*CPU, "slurm.minutes=10", "slurm.max_running=2", "slurm.sbatch.hold=true"]
     done = cli(*command, *held)
@@ -121,7 +129,7 @@ def test_a_sweep_outlives_an_edit_a_preemption_a_time_out_and_a_failure(cli, clu
     )
     failed = {r["fingerprint"] for r in results() if r["status"] == "failed"}
     next(Path("runs").glob(f"*/*{failed.pop()}/result.json")).unlink()
-    assert numbers("runs") == numbers("whole")
+    assert numbers("runs") == whole
     module.write_text(source)
     assert "3 reused, 1 to run" in cli(*command, *held).out
 
@@ -172,10 +180,11 @@ def test_the_plain_sbatch_script(cluster, monkeypatch):
 
 
 @pytest.mark.slurm
+@pytest.mark.usefixtures("in_process")
 def test_one_submission_tunes_each_rate_once_and_runs_its_seeds(cli, cluster):
     command = ["train", "-m", *TINY, "train.lr=tune", "model=attention,hybrid", "seed=0,1"]
+    whole = undisturbed(cli, *command)
     assert "4 runs in 2 jobs" in cli(*command, *CPU).out
-    cli(*command, "runs_dir=local", "hydra.launcher.n_jobs=2")
     until(lambda: states() == ["done"] * 4)
     assert len([*Path("runs").glob("*/tuning/*/choice.json")]) == 2
-    assert numbers("runs") == numbers("local")
+    assert numbers("runs") == whole

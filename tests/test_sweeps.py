@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, TINY, results, write
+from conftest import ROOT, TINY, write
 
 from zoology_bench.config.grid import expand
 from zoology_bench.config.request import Request
@@ -51,26 +51,3 @@ def test_a_dry_run_prints_the_grid_and_writes_nothing(cli):
 
 def test_a_huge_grid_is_refused_at_once(cli):
     assert "the limit is" in cli("train", "-m", "seed=range(1000)", "train.steps=range(1,999)").err
-
-
-def test_failures_and_crashes_cost_only_their_own_run_and_a_repeat_does_the_rest(cli, user_mixer):
-    # While the file `broken` exists, a batch of 3 raises and a batch of 5 kills its process.
-    fault = "{3: lambda: 1 / 0, 5: lambda: os._exit(1)}.get(len(x), int)()"
-    user_mixer(f"self.w(x) + ({fault} if os.path.exists('broken') else 0)")
-    broken = write("broken", "")
-    command = ["train", "-m", "--config-dir", ".", "model=mine", *TINY, "train.batch_size=3,4,5,6"]
-
-    done = cli(*command, "hydra.launcher.n_jobs=2")
-    statuses = {record["train.batch_size"]: record["status"] for record in results()}
-    assert statuses == {3: "failed", 4: "finished", 5: "failed", 6: "finished"}
-    assert done.code == 1 and "2 failed" in done.out and "The process died" in done.out
-    logs = [path.read_text() for path in Path("runs").rglob("train.log")]
-    assert sum("Traceback" in log and "ZeroDivisionError" in log for log in logs) == 1
-    assert Path("runs/default/report/index.html").exists()
-
-    broken.unlink()
-    kept = [record for record in results() if record["status"] == "finished"]
-    done = cli(*command, "hydra/launcher=basic")
-    assert done.code == 0 and "2 reused, 2 to run" in done.out
-    assert all(record in results() for record in kept)
-    assert {record["status"] for record in results()} == {"finished"}

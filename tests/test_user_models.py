@@ -188,3 +188,30 @@ def test_a_users_task_may_have_settings_of_any_name(cli):
     for words in [("show", *own), ("export", *own, "train.examples=9", "out=rows")]:
         assert cli(*words).code == 0
     assert cli("evaluate", run.path, "task.split=0.1").code == cli("inspect", run.path).code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("mixers: &a {m: *a}", "refers to itself"),
+        (
+            "a0: &a0 [1, 1]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+            "its aliases make more than",
+        ),
+        ("defaults: [mine]", "mine > mine"),
+        ("defaults: [other]", "mine > other > mine"),
+        (
+            "defaults: [attention]\nd_model: ${model.n_layers}\nn_layers: ${model.d_model}",
+            "ecursive",
+        ),
+        ("defaults: [attention]\nmixers: {attention: {heads: '${model.mixers}'}}", "model.mixers"),
+    ],
+    ids=["alias", "aliases", "heir", "heirs", "values", "parent"],
+)
+def test_yaml_that_refers_to_itself_is_refused_and_does_not_end_the_list(cli, text, message):
+    write("models/mine.yaml", text)
+    write("models/other.yaml", "defaults: [mine]")
+    done = cli("train", "--config-dir", ".", "model=mine")
+    assert done.code == 2 and message in done.err and done.err.count("\n") == 1
+    assert "slurm=" in cli("list", "--config-dir", ".").out

@@ -50,7 +50,7 @@ def check_initialised(model: Backbone) -> None:
     if names := [name for name, weight in weights if weight.isnan().any()]:
         raise InputError(
             f"These weights are never initialised: {', '.join(names[:6])}. If their library leaves "
-            "that to a parent model, give Adapter its function as `initialise`."
+            "that to a parent model, give that to Adapter as `initialise`."
         )
 
 

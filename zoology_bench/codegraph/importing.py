@@ -17,7 +17,8 @@ from zoology_bench.codegraph.reach import forget_users_files, reach
 from zoology_bench.codegraph.source import ON_IMPORT
 from zoology_bench.errors import is_users_file
 
-_checked_at = psutil.Process().create_time()
+# psutil counts from the boot time, which Linux rounds down to a whole second.
+_checked_at = min(psutil.Process().create_time() + 1, time.time())
 
 
 def make_importable(folders: Sequence[str | Path]) -> None:

@@ -89,8 +89,9 @@ def _hash(text: str) -> str:
 def _split(dotted: str) -> tuple[str, Path | None, list[str]]:
     """The longest start of the name that is a module, that module's file, and the rest."""
     names = dotted.split(".")
+    find = _find_ours if names[0] == OURS else source_file
     for end in range(len(names), 0, -1):
-        if path := source_file(module := ".".join(names[:end])):
+        if path := find(module := ".".join(names[:end])):
             return module, path, names[end:]
     return dotted, None, names[-1:]
 
@@ -101,6 +102,7 @@ def _read(module: str, path: Path) -> Source:
 
 # A process keeps running the code that it first imported, whatever becomes of the files.
 _read_ours, _read_users = cache(parse_source), cache(parse_source)
+_find_ours = cache(source_file)
 
 
 _distributions = cache(metadata.packages_distributions)

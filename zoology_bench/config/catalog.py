@@ -1,9 +1,11 @@
 """The YAML files behind model=, task=, experiment=, logger= and slurm=: ours and the user's."""
 
+import copy
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import yaml
@@ -121,18 +123,24 @@ class Catalog:
 def read_yaml(path: Path) -> Config:
     """The file's settings, with interpolations left as they are."""
     try:
-        with path.open("rb") as file:  # bytes: YAML finds the encoding from the byte-order mark
-            require(
-                _is_small(yaml.compose(file, yaml.SafeLoader)),
-                f"{path} refers to itself, or its aliases make more than {MOST_NODES:,} values.",
-            )
-            file.seek(0)
-            node = OmegaConf.to_container(OmegaConf.load(file))
+        node = copy.deepcopy(_parse(path, path.read_bytes()))
     except (yaml.YAMLError, OmegaConfBaseException, OSError, RecursionError) as error:
         raise InputError(f"{path} is not readable YAML: {' '.join(str(error).split())}") from error
     if not isinstance(node, dict):
         raise InputError(f"{path} must hold `key: value` settings, not a list.")
     return {str(key): value for key, value in node.items()}
+
+
+@lru_cache(256)
+def _parse(path: Path, content: bytes) -> object:
+    file = io.BytesIO(content)  # bytes: YAML finds the encoding from the byte-order mark
+    file.name = str(path)
+    require(
+        _is_small(yaml.compose(file, yaml.SafeLoader)),
+        f"{path} refers to itself, or its aliases make more than {MOST_NODES:,} values.",
+    )
+    file.seek(0)
+    return OmegaConf.to_container(OmegaConf.load(file))
 
 
 def _is_small(root: yaml.Node | None) -> bool:

@@ -1,8 +1,10 @@
 """Hydra composes the YAML files; the settings of one run go on top."""
 
 import copy
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import cast
 
 import hydra
@@ -65,21 +67,30 @@ class Composer:
             raise InputError("A ${...} in the settings refers to a part that holds it.") from error
 
     def _compose(self, words: tuple[str, ...]) -> Config:
-        with _own_hydra() as store:
-            store.store("train", root := read_yaml(HOME / "configs/train.yaml"))
-            # Storing every file would take longer than composing.
-            for entry in self.catalog.mentioned(" ".join([*words, str(root["defaults"])])):
-                package = "_global_" if entry.group == "experiment" else None
-                store.store(entry.path.stem, _self_last(entry.node), entry.group, package)
-            try:
-                return cast(Config, OmegaConf.to_container(hydra.compose("train", list(words))))
-            except MissingConfigException as error:
-                group, _, name = str(error.missing_cfg_file).rpartition("/")
-                known = self.catalog.groups.get(group, {})
-                raise unknown(f"{group} under `defaults`:", name, known) from error
-            except (HydraException, OmegaConfBaseException, ValueError) as error:
-                cause = " ".join(str(error.__cause__ or error).split())
-                raise InputError(f"Cannot merge {' '.join(words)}: {cause}") from error
+        root = read_yaml(HOME / "configs/train.yaml")
+        # Storing every file would take longer than composing.
+        entries = self.catalog.mentioned(" ".join([*words, str(root["defaults"])]))
+        files = [(entry.group, entry.path.stem, _self_last(entry.node)) for entry in entries]
+        try:
+            return _merge(words, pickle.dumps((root, files)))
+        except MissingConfigException as error:
+            group, _, name = str(error.missing_cfg_file).rpartition("/")
+            known = self.catalog.groups.get(group, {})
+            raise unknown(f"{group} under `defaults`:", name, known) from error
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
+            cause = " ".join(str(error.__cause__ or error).split())
+            raise InputError(f"Cannot merge {' '.join(words)}: {cause}") from error
+
+
+@lru_cache(256)
+def _merge(words: tuple[str, ...], pickled: bytes) -> Config:
+    """Kept by the files' content, for a script that calls `train` in a loop."""
+    root, files = pickle.loads(pickled)
+    with _own_hydra() as store:
+        store.store("train", root)
+        for group, name, node in files:
+            store.store(name, node, group, "_global_" if group == "experiment" else None)
+        return cast(Config, OmegaConf.to_container(hydra.compose("train", list(words))))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import logging
 import math
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
@@ -11,12 +12,14 @@ from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from zoology_bench.callables import unwrapped
+from zoology_bench.callables import constructors
 from zoology_bench.config.nested import Config
 from zoology_bench.config.upgrades import current_path
 from zoology_bench.errors import FAILURES, InputError, one_line, require, unknown
 
 PLAIN = (bool, int, float, str, type(None))
+
+logging.getLogger("hydra.utils").addHandler(logging.NullHandler())  # it logs what it raises
 
 
 def locate(settings: Any, where: str) -> Callable[..., Any]:
@@ -75,7 +78,7 @@ class Signature(NamedTuple):
 @cache
 def signature(target: Callable[..., Any]) -> Signature:
     """A class's **kwargs are taken to go to its parent. If they are never read, it has none."""
-    chain = _constructors(target)
+    chain = constructors(target)
     named: dict[str, tuple[inspect.Parameter, Callable[..., Any]]] = {}
     for function in chain:
         parameters = list(inspect.signature(function).parameters.values())
@@ -88,14 +91,6 @@ def signature(target: Callable[..., Any]) -> Signature:
             # At `object`, some class on the way took the settings for purposes of its own.
             return Signature(named, function is object.__init__ and len(chain) > 2)
     return Signature(named, True)
-
-
-def _constructors(target: Callable[..., Any]) -> list[Callable[..., Any]]:
-    """A function itself; or the `__init__` of a class, and those of its ancestors."""
-    if not isinstance(target, type):
-        return [inspect.unwrap(target)]
-    own = (vars(ancestor).get("__init__") for ancestor in target.__mro__)
-    return [unwrapped(function, "__init__") for function in own if function]
 
 
 def _uses(function: Callable[..., Any], variable: str) -> bool:
@@ -120,7 +115,7 @@ def check_settings(
     require(isinstance(settings, Mapping), f"{where} must hold settings, not {settings!r}.")
     prefix = f"{where}." if where else ""
     named, open_ended = signature(target)
-    own = inspect.signature(_constructors(target)[0]).parameters
+    own = inspect.signature(constructors(target)[0]).parameters
     for key in settings:
         require(
             key not in supplied, f"{prefix}{key} comes from the harness and cannot be set here."

@@ -94,6 +94,10 @@ class Supervisor(lightning.Callback):
         self.saved_at = time.perf_counter()
         self.cleanup = ExitStack()
 
+    def on_fit_start(self, trainer: lightning.Trainer, module: Any) -> None:
+        if trainer.ckpt_path:  # max_time may be used up: one more step brings a last validation
+            trainer.should_stop = False
+
     def on_train_start(self, trainer: lightning.Trainer, module: Any) -> None:
         self.cleanup.enter_context(deferred_signals(self.control.interrupt))
 

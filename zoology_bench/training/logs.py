@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-LOGGERS = ("zoology_bench", "lightning", "lightning.pytorch", "lightning.fabric", "py.warnings")
+LOGGERS: tuple[str, ...] = (
+    "zoology_bench",
+    "lightning",
+    "lightning.pytorch",
+    "lightning.fabric",
+    "py.warnings",
+)
+# A layer that imports Lightning by its old name sends the messages to that name's loggers.
+LOGGERS += ("pytorch_lightning", "lightning_fabric")
 
 
 @contextmanager

@@ -50,8 +50,11 @@ def seeded() -> Iterator[None]:
     gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     try:
         with torch.random.fork_rng(gpus):
-            for seed in (torch.manual_seed, random.seed, np.random.seed):
+            # Not torch.manual_seed, which formats the call stack for each kind of device.
+            for seed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
                 seed(0)
+            if gpus:
+                torch.cuda.manual_seed(0)
             yield
     finally:
         random.setstate(python)

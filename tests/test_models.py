@@ -142,6 +142,7 @@ LEARN = "model.d_model=32 train.batch_size=32 train.steps=1500 train.valid_every
 LEARN += " train.valid_examples=200 train.test_examples=500 logger=none"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in MODELS if name not in ("s4d", "hopfield_pooling")]
 )

@@ -29,6 +29,7 @@ def test_the_command_line_picks_entries_and_replaces_values():
     assert points(lr=[9], length=[64]) == [("a", 9, 64, 4), ("b", 9, 64, 4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [path.stem for path in ROOT.glob("configs/experiment/*.yaml")])
 def test_each_model_of_a_shipped_experiment_has_a_valid_config(name):
     request = Request([f"experiment={name}"])

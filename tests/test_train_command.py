@@ -157,6 +157,7 @@ def test_a_path_may_have_spaces_commas_and_accents(cli):
     assert len(results("mes essais, été")) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_a_checkpoint_and_no_traceback(stop):
     endless = ["train.steps=1000000", "train.valid_every=1", "train.stop_at=null"]

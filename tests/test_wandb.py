@@ -160,6 +160,7 @@ def history(requests, run):
     ]
 
 
+@pytest.mark.slow
 def test_upload_sends_each_offline_run_once_and_the_report(cli, server):
     cli("train", *OFFLINE)
     assert not server
@@ -172,6 +173,7 @@ def test_upload_sends_each_offline_run_once_and_the_report(cli, server):
     assert "tables/summary" in history(server, f"recall/{report}")[0]
 
 
+@pytest.mark.slow
 def test_upload_sends_an_online_run_too_and_admits_what_it_could_not_send(cli, server):
     cli("train", *TINY, "logger=wandb")
     cli("train", *OFFLINE, "seed=1")
@@ -182,6 +184,7 @@ def test_upload_sends_an_online_run_too_and_admits_what_it_could_not_send(cli, s
     assert any(Path("runs").rglob("run-*/*.wandb.synced"))
 
 
+@pytest.mark.slow
 def test_online_a_resumed_run_keeps_its_id(cli, server):
     with stop_after(2):
         cli("train", *TINY, "logger=wandb")
@@ -191,6 +194,7 @@ def test_online_a_resumed_run_keeps_its_id(cli, server):
     assert not any(b"f00d" * 10 in p.read_bytes() for p in Path("runs").rglob("*") if p.is_file())
 
 
+@pytest.mark.slow
 def test_the_workspace_has_the_standard_panels(cli, server):
     done = cli("workspace", "--entity", "lab")
     assert done.code == 0 and "/lab/zoology-bench" in done.out

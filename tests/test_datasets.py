@@ -166,6 +166,10 @@ def test_hugging_face_labels_are_shifted_and_never_taken_for_aligned():
             f"\n\n{lines([*ROWS, {'input_ids': [1]}])}",
             "Line 33 of rows.jsonl: 'targets' is missing",
         ),
+        (
+            lines([*ROWS, {"input_ids": [1], "targets": [float("nan")]}]),
+            "Line 31 of rows.jsonl is not JSON: it has NaN",
+        ),
         (lines([*ROWS, [1, 2]]), "Line 31 of rows.jsonl is not a JSON object"),
         (
             lines([*ROWS, {"input_ids": [1, "a"], "targets": [1, 2]}]),

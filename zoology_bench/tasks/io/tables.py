@@ -135,12 +135,17 @@ def _refuse_bad_line(folder: Path, name: str, problem: Problem) -> None:
     with reading(folder / name):
         for number, line in _json_lines(folder / name):
             try:
-                row = json.loads(line)
+                row = json.loads(line, parse_constant=_no_json)
             except json.JSONDecodeError as error:
                 raise InputError(f"Line {number} of {name} is not JSON: {error.msg}.") from error
             require(isinstance(row, dict), f"Line {number} of {name} is not a JSON object.")
             if found := problem(row):
                 raise InputError(f"Line {number} of {name}: {found}.")
+
+
+def _no_json(word: str) -> None:
+    """Python writes NaN and Infinity, and reads them. Arrow does not."""
+    raise json.JSONDecodeError(f"it has {word}", word, 0)
 
 
 @contextmanager

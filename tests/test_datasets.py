@@ -170,6 +170,8 @@ def test_hugging_face_labels_are_shifted_and_never_taken_for_aligned():
             lines([*ROWS, {"input_ids": [1], "targets": [float("nan")]}]),
             "Line 31 of rows.jsonl is not JSON: it has NaN",
         ),
+        (lines([*ROWS, {"input_ids": [10**23], "targets": [1]}]), "Line 31 of rows.jsonl"),
+        (lines(ROWS) + '\n{"targets": [1], "targets": [1]}', "has a key twice"),
         (lines([*ROWS, [1, 2]]), "Line 31 of rows.jsonl is not a JSON object"),
         (
             lines([*ROWS, {"input_ids": [1, "a"], "targets": [1, 2]}]),

@@ -22,6 +22,12 @@ def test_a_name_cannot_be_put_on_something_else(cli, word):
     assert not Path("runs").exists()
 
 
+def test_another_class_under_a_shipped_mixers_name_needs_a_new_name(cli):
+    swap = *TINY, "model=hyena", "model.mixers.hyena._target_=zoology_bench.mixers.Attention"
+    assert "Give it a new model.name" in cli("check", *swap).err
+    assert cli("check", *swap, "model.name=swapped").code == 0
+
+
 def test_a_new_name_is_free_and_a_shipped_one_on_other_layers_is_no_reference():
     assert train(*TINY, "model.name=baseline").record.model == "baseline"
     train(*TINY, "model=hybrid", "model.sequence=[attention]", "runs_dir=other")
@@ -70,6 +76,8 @@ def test_a_low_stop_is_neither_solved_nor_a_failure_to_reach_a_higher_threshold(
         "self.gain = nn.Parameter(torch.ones(int(open('n').read())))",
         "self.gain = torch.tensor(float(open('n').read()))",
         "self.gain = np.loadtxt('n', ndmin=1)",
+        "self.gain = np.int64(open('n').read())",
+        "self.gain = torch.ones(()); n = int(open('n').read()); self.w = nn.Dropout(1 / n)",
     ],
 )
 def test_a_run_is_not_reused_or_pooled_once_a_file_has_changed_its_model(cli, user_mixer, setup):

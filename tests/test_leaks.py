@@ -1,5 +1,7 @@
 """A model that sees the future gets no score as a causal one, and an honest model is let in."""
 
+from pathlib import Path
+
 import pytest
 from conftest import TINY, results
 
@@ -43,6 +45,36 @@ def test_a_leak_of_the_values_alone_is_found_on_real_rows(cli, user_mixer):
     assert "sees the future" in cli("check", *MINE, "task.vocab_size=8192").err
 
 
+@pytest.mark.parametrize(
+    "forward",
+    [
+        f"x + {AHEAD} * (torch.rand(()) < 0.3)",
+        f"x + {AHEAD} * (torch.rand(len(x), 1, 1) > 0.7)",
+        f"x + {AHEAD} * (torch.randn(x.shape[1], 1) < -1)",
+        f"x + {AHEAD} * (np.random.random() < 0.3)",
+        "(torch.rand(x.shape[1], x.shape[1]) < 0.3).triu().float() @ x",
+        "x[:, torch.rand(1, x.shape[1]).argsort()[0]]",
+        f"x + 0.05 * {AHEAD} + 0 * x.detach().to(torch.float8_e4m3fn).float()",
+    ],
+)
+def test_neither_chance_nor_coarse_rounding_hides_a_leak(cli, user_mixer, forward):
+    user_mixer(f"self.w({forward})")
+    assert "sees the future" in cli("check", *MINE).err
+
+
+def test_a_leak_beyond_the_trained_length_gets_no_score(cli, user_mixer):
+    user_mixer(f"self.w(x + (x.shape[1] > 16) * {AHEAD})")
+    cli("train", *MINE)
+    (folder,) = Path("runs").glob("*/mine-*")
+    assert "sees the future at length 32" in cli("evaluate", folder, "task.seq_len=32").err
+
+
+def test_a_mask_that_is_kept_from_its_first_use_has_the_runs_precision(cli, user_mixer):
+    mask = "vars(self).setdefault('mask', torch.ones(16, 16, dtype=x.dtype).tril())"
+    user_mixer(f"{mask}[: x.shape[1], : x.shape[1]] @ self.w(x)")
+    assert cli("train", *MINE, "trainer.precision=64-true").code == 0
+
+
 def test_a_mask_that_bfloat16_rounds_open_is_refused_at_that_precision_only(cli, user_mixer):
     places = "torch.arange(x.shape[1]).to(x.dtype)"
     user_mixer(f"({places}[:, None] == {places}).to(x.dtype) @ self.w(x)")
@@ -54,6 +86,7 @@ def test_a_mask_that_bfloat16_rounds_open_is_refused_at_that_precision_only(cli,
 
 
 EXPERTS = "self.e = nn.ModuleList(nn.Sequential(self.w, nn.Dropout(0.3)) for _ in 'ab')"
+NOISY = "self.e = [lambda x: self.w(x) * (torch.rand_like(x) > 0.3)] * 2"
 ROUTED = "sum(torch.zeros_like(x).index_put([m], e(x[m])) for e, m in zip(self.e, {}))"
 FFT = "torch.fft.irfft(torch.fft.rfft(x.float(), 64, 1) * torch.fft.rfft(self.k, 64, 0), 64, 1)"
 
@@ -62,6 +95,9 @@ FFT = "torch.fft.irfft(torch.fft.rfft(x.float(), 64, 1) * torch.fft.rfft(self.k,
     ("setup", "forward"),
     [
         (EXPERTS, ROUTED.format("[x[..., 0] > 0, x[..., 0] <= 0]")),
+        (NOISY, ROUTED.format("[x[..., 0] > 0, x[..., 0] <= 0]")),
+        ("self.slope = nn.RReLU()", "self.slope(self.w(x))"),
+        ("self.lazy = nn.LazyLinear(d_model)", "self.lazy(x)"),
         (SHARING, f"({PASS_ON}) or self.w(x + {BEHIND.format('self.shared[chr(120)]')})"),
         ("self.calls = 0", f"{COUNT} or self.w(x) * self.calls"),
         ("self.own = torch.Generator()", "self.w(x) * torch.rand(x.shape, generator=self.own)"),
@@ -71,12 +107,48 @@ FFT = "torch.fft.irfft(torch.fft.rfft(x.float(), 64, 1) * torch.fft.rfft(self.k,
             f"{FFT}[:, : x.shape[1]].bfloat16().to(x.dtype)",
         ),
     ],
-    ids=["experts", "value residual", "counter", "torch generator", "numpy generator", "fft"],
+    ids=[
+        "experts",
+        "noisy experts",
+        "rrelu",
+        "lazy",
+        "value residual",
+        "counter",
+        "torch",
+        "numpy",
+        "fft",
+    ],
 )
 def test_an_honest_mixer_trains(cli, user_mixer, setup, forward):
     user_mixer(forward, setup=setup)
     done = cli("train", *MINE)
     assert done.code == 0, done.err
+
+
+@pytest.mark.parametrize(
+    ("kept", "count"),
+    [
+        ("{'n': 0}", "self.kept['n']"),
+        ("__import__('types').SimpleNamespace(n=0)", "vars(self.kept)['n']"),
+        ("np.float64(0)", "vars(self)['kept']"),
+        ("np.zeros(1)", "self.kept[0]"),
+    ],
+)
+def test_a_counter_loads_with_its_run_wherever_it_is_kept(user_mixer, kept, count):
+    source = user_mixer(f"self.w(x) * float({count})", setup=f"self.kept = {kept}")
+    source.write_text(source.read_text().replace("return", f"{count} += self.training; return"))
+    mixer = train(*MINE[2:], config_dir=".").model.layers[0].mixer
+    assert eval(count, {"self": mixer}) == 4
+
+
+def test_a_run_whose_state_could_not_be_kept_is_not_scored(cli, user_mixer):
+    count = "self.training and self.seen.append('a step')"
+    user_mixer(
+        f"({count}) or self.w(x) + 999 * (not self.seen) * self.w.bias", setup="self.seen = []"
+    )
+    cli("train", *MINE, "train.steps=40", "train.lr=0.03", "train.warmup_steps=0")
+    (folder,) = Path("runs").glob("*/mine-*")
+    assert "does not load as it was trained" in cli("evaluate", folder, "task.num_pairs=2").err
 
 
 def test_the_probes_leave_no_trace_in_a_run(cli, user_mixer):

@@ -25,6 +25,13 @@ MINE = ["--config-dir", ".", "model=mine", *TINY]
         (lambda: 5, 5),
         (lambda a, b_: a * b_, None),
         (lambda heads=4: heads, None),
+        (lambda n_batch: 5 * n_batch, 5),
+        (lambda **kwargs: 2 * kwargs.get("seq_len", 2048), 128),
+        (lambda **kwargs: 5, 5),
+        (lambda *batch_shape: 5, None),
+        (lambda chunk_length=4: chunk_length, None),
+        (lambda length: (2, length), None),
+        (lambda length: float("inf"), None),
         (7, None),
     ],
 )

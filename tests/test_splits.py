@@ -15,6 +15,7 @@ from zoology_bench.tasks.io.near_copies import near_copies
 from zoology_bench.tasks.io.splits import SPLITS, Rule, assign_files
 
 FORMS = ["{}.txt", "wiki.{}.raw.txt", "{}/a.txt", "data/{}-00001-of-00002.txt", "my_{}_set.txt"]
+FORMS += ["{}set.txt", "copying-{}.txt", "{}/citation.txt", "training/{}.txt", "eval_suite/{}.txt"]
 CASES = [str.lower, str.upper, str.title]
 
 
@@ -27,12 +28,17 @@ CASES = [str.lower, str.upper, str.title]
 def test_names_match_in_any_case_and_form_whatever_notes_stand_beside(words, form, case, notes):
     files = {split: [form.format(case(word))] for split, word in words.items()}
     names = sorted([*notes, *(name for (name,) in files.values())])
-    assert assign_files(names, Rule(), "here") == files
+    found = assign_files(names, Rule(), "here")
+    assert found.pop("left out", []) == sorted(notes) and found == files
 
 
-def test_a_chance_name_among_many_documents_is_no_split():
-    names = ["test.txt", "unittest.txt", *(f"{n}.txt" for n in range(20))]
+def test_a_chance_name_deep_among_many_documents_is_no_split():
+    names = ["library/test.txt", "unittest.txt", "test_tubes.txt", *(f"{n}.txt" for n in range(20))]
     assert assign_files(names, Rule(), "here") == {"train": names}
+
+
+def test_a_capital_may_follow_a_splits_name():
+    assert assign_files(["testA", "trainA"], Rule(), "") == {"test": ["testA"], "train": ["trainA"]}
 
 
 def save(kind, *names):
@@ -64,7 +70,13 @@ def test_a_file_of_no_known_split_is_named_and_then_used_as_told(kind):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [(["a", "test"], "none is named train"), (["train", "train_test"], "fits the splits")],
+    [
+        (["a", "test"], "none is named train"),
+        ([*"abcdefgh", "test"], "none is named train. There is test"),
+        (["data", "held-out"], "none is named train"),
+        (["train", "train_test"], "fits the splits"),
+        (["train_set/train", "test_set/train"], "fits the splits"),
+    ],
 )
 @pytest.mark.parametrize("kind", ["txt", "jsonl"])
 def test_unclear_names_are_refused(kind, names, message):
@@ -73,12 +85,20 @@ def test_unclear_names_are_refused(kind, names, message):
         load(kind)
 
 
+@pytest.mark.parametrize("name", ["test.npy", "test_set.jsonl.zip", "heldout"])
 @pytest.mark.parametrize("kind", ["txt", "jsonl"])
-def test_a_split_in_a_form_that_is_not_read_is_not_passed_over(kind):
+def test_a_split_in_a_form_that_is_not_read_is_not_passed_over(kind, name):
     save(kind, "train", "valid")
-    write("my [v2] data/test.npy", "1")
-    with pytest.raises(InputError, match=r"test\.npy"):
+    write(f"my [v2] data/{name}", "1")
+    with pytest.raises(InputError, match=name):
         load(kind)
+
+
+@pytest.mark.parametrize("readme", ["café".encode("cp1252"), b"---\nMy notes\n---\nHello"])
+def test_a_readme_need_not_be_a_card(readme):
+    save("jsonl", "train", "test")
+    write("my [v2] data/README.md", "").write_bytes(readme)
+    assert load("jsonl").sizes["test"] == 29
 
 
 def test_a_run_prints_and_records_its_splits(cli):
@@ -111,6 +131,12 @@ def test_labels_that_nearly_all_equal_their_inputs_are_refused():
     assert dataset(rows, aligned=True).seq_len == 20
 
 
+def test_unshifted_labels_are_refused_whatever_pads_them():
+    rows = [{"input_ids": [n, 2, 3, 1, 1], "targets": [n, 2, 3, 0, 0]} for n in range(4, 13)]
+    with pytest.raises(InputError, match=r"task\.aligned=false"):
+        dataset(rows)
+
+
 def prose(rng, words=600, vocabulary=5000):
     return [f"w{rng.randrange(vocabulary)}" for _ in range(words)]
 
@@ -131,6 +157,24 @@ def test_near_copies_are_found_and_nothing_else(alter):
     held_out = [prose(rng) for _ in range(10)]
     training = [text for words in held_out for text in (prose(rng), alter(words, rng))]
     assert near_copies(map(" ".join, training), map(" ".join, held_out)) == [*range(1, 20, 2)]
+
+
+@pytest.mark.parametrize("size", [6, 9, 24])
+def test_a_copy_that_is_cut_into_lines_is_found_on_either_side(size):
+    rng = random.Random(0)
+    texts = [prose(rng, 72) for _ in range(4)]
+    whole = [*map(" ".join, texts)]
+    cut = [" ".join(words[n : n + size]) for words in texts for n in range(0, 72, size)]
+    half = len(cut) // 2
+    assert near_copies(cut, whole[:2]) == [*range(half)]
+    assert near_copies(whole, cut[:half]) == [0, 1]
+
+
+def test_a_short_document_is_found_within_a_long_one_but_a_licence_makes_no_copies():
+    rng = random.Random(0)
+    licence, *short = (prose(rng, 70) for _ in range(21))
+    training = [licence + prose(rng, 600) + words for words in (*short[:10], *[[]] * 10)]
+    assert near_copies(map(" ".join, training), map(" ".join, [licence, *short])) == [*range(10)]
 
 
 @pytest.mark.parametrize("vocabulary", [2, 4, 10])

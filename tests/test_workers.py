@@ -1,9 +1,11 @@
 """One bad run costs only itself, and a process that is told to end does so."""
 
+import re
 import signal
 import subprocess
 import sys
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -73,7 +75,8 @@ def started(user_mixer):
         note = "os.path.exists('pid') or print(os.getpid(), file=open('pid', 'w'), flush=True)"
         user_mixer(f"self.w(x) + (len(x) == 5 and (({note}), {step}) and 0)")
         command = [sys.executable, ROOT / "train.py", *MINE, "train.batch_size=5", *words]
-        processes.append(psutil.Popen(command, stdout=subprocess.DEVNULL))
+        hear = partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+        processes.append(psutil.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=hear))
         pid = until(lambda: Path("pid").exists() and Path("pid").read_text(), 200)
         processes.append(psutil.Process(int(pid)))
         return processes
@@ -91,13 +94,18 @@ def is_alive(process):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("words", [[], ["-m"]], ids=["run", "sweep"])
-def test_a_hung_run_ends_at_a_second_sigterm(started, words):
-    command, trainer = started("__import__('time').sleep(9999)", *words)
-    command.send_signal(signal.SIGTERM)
+@pytest.mark.parametrize(
+    ("words", "stop"), [([], signal.SIGTERM), (["-m"], signal.SIGTERM), ([], signal.SIGINT)]
+)
+def test_a_hung_run_ends_at_a_second_signal(started, words, stop):
+    # No handler of Python's runs during this call.
+    command, trainer = started(
+        "__import__('hashlib').pbkdf2_hmac('sha1', b'', b'', 2**31 - 1)", *words
+    )
+    command.send_signal(stop)
     with pytest.raises(psutil.TimeoutExpired):
         psutil.Process(command.pid).wait(1)
-    command.send_signal(signal.SIGTERM)
+    command.send_signal(stop)
     assert command.wait(120) == 130
     until(lambda: not is_alive(trainer), 60)
     assert results() == []
@@ -112,3 +120,21 @@ def test_a_worker_saves_its_run_and_ends_with_its_sweep(started, ending):
     command.wait(120)
     until(lambda: not is_alive(worker), 60)
     assert results() == [] and [*Path("runs").rglob("resume.pt")]
+
+
+@pytest.mark.slow
+def test_a_signal_to_one_worker_costs_only_its_run(started):
+    grid = "-m", "train.batch_size=5,4", "train.steps=200", "train.stop_at=null"
+    command, worker = started("__import__('time').sleep(1)", *grid, "hydra.launcher.n_jobs=1")
+    worker.terminate()
+    assert command.wait(200) == 1
+    assert {r["train.batch_size"]: r["status"] for r in results()} == {5: "failed", 4: "finished"}
+
+
+@pytest.mark.slow
+def test_a_crash_during_the_checks_shows_its_line(user_mixer):
+    source = user_mixer("os.abort()")
+    done = subprocess.run(
+        [sys.executable, ROOT / "train.py", *MINE], capture_output=True, text=True
+    )
+    assert re.search(rf"{source.name}., line \d+ in forward", done.stderr)

@@ -4,7 +4,7 @@ The whole model runs, so layers may pass things to each other. Once a mixer's ou
 compared, it is set back to what it was: rounding then cannot build up, and a leak has a name.
 """
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -16,17 +16,16 @@ from zoology_bench.checks.watching import Mix, layer_name, watched_pass
 from zoology_bench.errors import InputError
 from zoology_bench.ops.indexing import take
 
-DRAWS = {
-    "rand",
-    "randn",
-    "rand_like",
-    "randn_like",
-    "normal",
-    "uniform",
-    "bernoulli",
-    "exponential",
-}
 NUDGE = 1e-3
+LEVELS = (0.01, 0.99)  # of random numbers: a gate that chance opens is open at one of them
+GOLDEN = 0.618034  # its multiples spread evenly over the unit interval
+COARSEST = torch.finfo(torch.bfloat16).eps  # more rounding than this excuses nothing
+# Each kind of draw, from a number between 0 and 1.
+DRAWS: dict[str, Callable[[Tensor], Tensor]] = {
+    **dict.fromkeys(("rand", "rand_like", "uniform", "exponential"), torch.clone),
+    **dict.fromkeys(("randn", "randn_like", "normal"), lambda level: 6 * level - 3),
+    "bernoulli": torch.round,
+}
 
 
 class Probe(NamedTuple):
@@ -35,14 +34,16 @@ class Probe(NamedTuple):
     tokens: Tensor
     changed: Tensor
     kept: Tensor
-    at: Tensor | None = None
+    at: Tensor | None
+    seed: int  # each probe meets other random numbers
 
 
 def make_probe(tokens: Tensor, kept: Tensor, at: Tensor | None = None) -> Probe:
     """Replacements are tokens of these very rows, and each differs from the one it replaces."""
     known, places = tokens.unique(return_inverse=True)
     shift = torch.randint_like(tokens, 1, max(2, len(known)))
-    return Probe(tokens, tokens.where(kept, known[(places + shift) % len(known)]), kept, at)
+    changed = tokens.where(kept, known[(places + shift) % len(known)])
+    return Probe(tokens, changed, kept, at, int(torch.randint(2**31, ())))
 
 
 def require_no_leak(
@@ -63,23 +64,24 @@ def _leaking_layer(model: Backbone, probe: Probe, tolerance: float) -> str | Non
     """Honest layers move too, by noise and by rounding. So a second look has to confirm it."""
     if max(Reference(model, probe).movements(probe.changed)) <= tolerance:
         return None
-    steady = Reference(model, probe, steady=True)
-    moved, by_itself = steady.movements(probe.changed), steady.movements(probe.tokens)
-    for index, movement in enumerate(moved):
-        if movement > max(tolerance, 2 * steady.rounding[index], 2 * by_itself[index]):
-            return layer_name(model, index)
+    for level in LEVELS:
+        steady = Reference(model, probe, level)
+        moved, by_itself = steady.movements(probe.changed), steady.movements(probe.tokens)
+        for index, movement in enumerate(moved):
+            if movement > max(tolerance, 2 * steady.rounding[index], 2 * by_itself[index]):
+                return layer_name(model, index)
     return None
 
 
 class Reference:
     """Each mixer's output on a probe's own tokens.
 
-    `steady` takes the noise out, which falls differently when tokens go to other experts. It
+    A `level` steadies the noise, which falls differently when tokens go to other experts. It
     also nudges the inputs, so that rounding no longer decides a tie that it decided before.
     """
 
-    def __init__(self, model: Backbone, probe: Probe, *, steady: bool = False) -> None:
-        self.model, self.probe, self.steady = model, probe, steady
+    def __init__(self, model: Backbone, probe: Probe, level: float | None = None) -> None:
+        self.model, self.probe, self.level = model, probe, level
         self.outputs: dict[int, Tensor] = {}
         self.rounding: dict[int, float] = {}  # of the coarsest type that each layer computes in
 
@@ -87,7 +89,7 @@ class Reference:
             self.outputs[index] = self._run(index, mix, x).clone()
             return self.outputs[index]
 
-        watched_pass(model, probe.tokens, probe.at, note)
+        watched_pass(model, probe.tokens, probe.at, note, probe.seed)
 
     def movements(self, tokens: Tensor) -> list[float]:
         """How far each mixer's output moves at the kept positions, as a share of its largest."""
@@ -101,29 +103,34 @@ class Reference:
             found.append(float((change.max() / before.abs().max()).nan_to_num()))
             return before.where(kept[..., None], y)
 
-        watched_pass(self.model, tokens, self.probe.at, compare)
+        watched_pass(self.model, tokens, self.probe.at, compare, self.probe.seed)
         return found
 
     def _run(self, index: int, mix: Mix, x: Tensor) -> Tensor:
-        if self.steady:
-            x = x * (1 + NUDGE * torch.arange(x.shape[-1], device=x.device).sin()).to(x.dtype)
-        mode = WithoutNoise()
-        with mode if self.steady else nullcontext():
+        if self.level is None:
+            return mix(x)
+        x = x * (1 + NUDGE * torch.arange(x.shape[-1], device=x.device).sin()).to(x.dtype)
+        with SteadyNoise(self.level) as mode:
             y = mix(x)
-        self.rounding[index] = mode.rounding
+        self.rounding[index] = min(mode.rounding, COARSEST)
         return y
 
 
-class WithoutNoise(TorchFunctionMode):
-    """Dropout drops nothing, and every random number is a half. Notes the coarsest type too."""
+class SteadyNoise(TorchFunctionMode):
+    """Dropout drops nothing, and all rows of a random draw are alike. Notes the coarsest type."""
 
-    rounding = 0.0
+    def __init__(self, level: float) -> None:
+        super().__init__()
+        self.level, self.rounding = level, 0.0
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "").rstrip("_")
-        if "dropout" in name and args:
+        if ("dropout" in name or name == "rrelu") and args:
             return args[0]
         result = func(*args, **kwargs or {})
         if isinstance(result, Tensor) and result.is_floating_point():
             self.rounding = max(self.rounding, torch.finfo(result.dtype).eps)
-        return result.fill_(0.5) if name in DRAWS else result
+        if name not in DRAWS:
+            return result
+        columns = torch.arange(result.shape[-1]) if result.ndim > 1 else torch.zeros(())
+        return result.copy_(DRAWS[name]((self.level + GOLDEN * columns).frac()))

@@ -14,6 +14,7 @@ from zoology_bench.checks.model import short_length
 from zoology_bench.errors import FAILURES, InputError, one_line
 from zoology_bench.tasks.base import Task
 from zoology_bench.training.machine import PARAMETER_BYTES, require_fits
+from zoology_bench.training.mixer_state import preserved
 from zoology_bench.training.recipe import Recipe
 
 TOKEN_BYTES = 28  # inputs, targets, a slice, and their packed copy
@@ -68,6 +69,6 @@ def saved_bytes(model: Backbone, rows: int, length: int) -> int:
         return tensor.detach()
 
     tokens = torch.zeros(rows, length, dtype=torch.long, device=model.head.device)
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+    with preserved(model), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         model.hidden(tokens, tokens[:, :1])
     return sum(storage.nbytes() for storage in saved.values())

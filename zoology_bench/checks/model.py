@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.checks.leaks import make_probe, require_no_leak
@@ -46,8 +46,7 @@ def empty_is_nan() -> Iterator[None]:
 
 def check_initialised(model: Backbone) -> None:
     """For a model that was built under `empty_is_nan`."""
-    weights = (item for item in model.named_parameters() if not nn.parameter.is_lazy(item[1]))
-    if names := [name for name, weight in weights if weight.isnan().any()]:
+    if names := [name for name, weight in model.named_parameters() if weight.isnan().any()]:
         raise InputError(
             f"These weights are never initialised: {', '.join(names[:6])}. If their library leaves "
             "that to a parent model, give that to Adapter as `initialise`."

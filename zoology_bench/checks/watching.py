@@ -15,8 +15,10 @@ Mix = Callable[[Tensor], Tensor]
 Watch = Callable[[int, Mix, Tensor], Tensor]  # the layer's index, its mixer and the input -> output
 
 
-def watched_pass(model: Backbone, tokens: Tensor, at: Tensor | None, watch: Watch) -> Tensor:
-    """`model.hidden`. Every pass meets the same state and the same random numbers.
+def watched_pass(
+    model: Backbone, tokens: Tensor, at: Tensor | None, watch: Watch, seed: int = 0
+) -> Tensor:
+    """`model.hidden`. Every pass meets the same state, and the random numbers of its seed.
 
     An error in a mixer or in `watch` becomes an InputError that names the layer.
     """
@@ -36,7 +38,7 @@ def watched_pass(model: Backbone, tokens: Tensor, at: Tensor | None, watch: Watc
             verb = "" if isinstance(error, InputError) else "fails with "
             raise InputError(f"{layer_name(model, index)} {verb}{one_line(error)}") from error
 
-    with preserved(model), seeded():
+    with preserved(model), seeded(seed):
         for index, layer in enumerate(model.layers):
             vars(layer)["mix"] = partial(between, index, layer.mix)
         return model.hidden(tokens, at)

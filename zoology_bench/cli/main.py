@@ -1,6 +1,7 @@
 """The entry point. Commands import what they need when they run, so that --help is instant."""
 
 import argparse
+import faulthandler
 import gc
 import os
 import sys
@@ -44,6 +45,7 @@ def before_imports() -> None:
 def main(command: str | None = None) -> NoReturn:
     """Runs the command line, or `command` with its arguments, and exits."""
     before_imports()
+    faulthandler.enable()  # a crash in native code then shows the line that led to it
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))

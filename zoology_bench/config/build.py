@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import torch
 from torch import nn
 
 from zoology_bench.backbone import Backbone, Layer
@@ -42,7 +43,7 @@ def build_model(model: Config, task: Task) -> Backbone:
         require(isinstance(mixer, nn.Module), f"{where} is not a torch.nn.Module.")
         canon = Canon(width, model["canon_taps"]) if name in model["canon"] else None
         layers.append(Layer(f"canon+{name}" if canon else name, mixer, width, canon))
-    return Backbone(
+    built = Backbone(
         layers,
         vocab_size=task.vocab_size,
         d_model=width,
@@ -53,6 +54,19 @@ def build_model(model: Config, task: Task) -> Backbone:
         input_layer=_task_layer(task, task.input_layer, "task.input_layer", width),
         before_head=_task_layer(task, task.head, "task.head", width),
     )
+    if any(map(nn.parameter.is_lazy, built.parameters())):
+        _give_shapes(built, task.seq_len)
+    return built
+
+
+@torch.no_grad()
+def _give_shapes(model: Backbone, length: int) -> None:
+    """torch's lazy layers get their weights at their first input."""
+    try:
+        model.eval().hidden(torch.zeros(1, length, dtype=torch.long))
+    except FAILURES as error:
+        raise InputError(f"The model cannot run on {length} tokens: {one_line(error)}") from error
+    model.train()
 
 
 def _task_layer(task: Task, path: str | None, where: str, width: int) -> nn.Module | None:

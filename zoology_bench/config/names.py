@@ -5,6 +5,7 @@ from functools import cache
 from zoology_bench.config.catalog import FOLDERS, HOME, Entry, read_yaml
 from zoology_bench.config.compose import Composer
 from zoology_bench.config.nested import Config
+from zoology_bench.config.signatures import locate
 from zoology_bench.errors import require
 
 
@@ -22,6 +23,8 @@ def require_true_names(composer: Composer, point: Config, config: Config, parent
             f"{group}.name={name} would only label another {group} as {other.path.stem}. "
             f"To use that one, say {group}={other.path.stem}; or else take a new name.",
         )
+        if group == "model":
+            _require_own_classes(composer, other, point, config[group])
 
 
 @cache
@@ -29,6 +32,17 @@ def shipped_sequence(name: str) -> set[str]:
     """The sequence mixers that a shipped model's own file names. Empty for any other name."""
     paths = (path for path in (HOME / FOLDERS["model"]).glob("*.yaml") if path.stem == name)
     return {mixer for path in paths for mixer in read_yaml(path).get("sequence", [])}
+
+
+def _require_own_classes(composer: Composer, other: Entry, point: Config, model: Config) -> None:
+    """Another class under a mixer's name would pass for that mixer."""
+    for name in model["mixers"]:
+        if (key := f"model.mixers.{name}._target_") in point:
+            theirs = composer.files({"model": other.path.stem})["model"]["mixers"].get(name)
+            require(
+                not theirs or locate(theirs, key) is locate(model["mixers"][name], key),
+                f"{key} makes it another model than {other.path.stem}. Give it a new model.name.",
+            )
 
 
 def _is_that_model(composer: Composer, other: Entry, _: Config, model: Config) -> bool:

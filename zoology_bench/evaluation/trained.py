@@ -7,6 +7,7 @@ import torch
 
 from zoology_bench.backbone import Backbone
 from zoology_bench.checks.memory import data_bytes
+from zoology_bench.checks.model import check_trained
 from zoology_bench.codegraph.importing import use_current_code
 from zoology_bench.config.build import build_model, build_task
 from zoology_bench.config.nested import Config, assign, targets
@@ -76,16 +77,25 @@ def load_trained(folder: RunFolder, moved: Moved = IN_PLACE) -> Trained:
     except InputError as error:
         raise InputError(f"{error} {AGAIN}") from error
     model.eval()
+    trained = Trained(folder, config, record, task, model)
     if code_fingerprint(config) != record.code or built_hash(config, task) != config["built"]:
         # Weights that load may still mean something else to today's code.
-        with preserved(model):
-            now = score(model, task.draw("valid", config["train"]["valid_examples"])).loss
-        require(
-            math.isclose(now, record.valid_loss or 0, rel_tol=0.01, abs_tol=0.002),
-            f"The code has changed since {folder.path} was trained: its validation loss was "
-            f"{record.valid_loss:.4f} and is now {now:.4f}. Train it again.",
-        )
-    return Trained(folder, config, record, task, model)
+        cause = f"The code has changed since {folder.path} was trained"
+        _require_same_loss(trained, 0.01, cause, "Train it again.")
+    elif config["built"]:  # more loosely, as a user's mixer may be noisy
+        cause = f"{folder.path} does not load as it was trained"
+        _require_same_loss(trained, 0.1, cause, "Keep what its mixers learn or count in buffers.")
+    return trained
+
+
+def _require_same_loss(trained: Trained, tolerance: float, cause: str, remedy: str) -> None:
+    valid = trained.task.draw("valid", trained.config["train"]["valid_examples"])
+    with preserved(trained.model), seeded():
+        then, now = trained.record.valid_loss or 0, score(trained.model, valid).loss
+    require(
+        math.isclose(now, then, rel_tol=tolerance, abs_tol=tolerance / 5),
+        f"{cause}: its validation loss was {then:.4f} and is now {now:.4f}. {remedy}",
+    )
 
 
 def changed_task(trained: Trained, changes: Config) -> Config:
@@ -124,6 +134,7 @@ def evaluate(trained: Trained, settings: Config) -> Scores:
     except (RuntimeError, IndexError, AssertionError) as error:
         cause = one_line(error)
         raise InputError(f"This model cannot take {task.seq_len} tokens ({cause}).") from error
+    check_trained(trained.model, examples, 0, causal=trained.record.causal)
     scores = evaluation(settings, task, result, stalled=trained.record.outcome == "stalled")
     scores.state_bytes = trained.model.state_bytes(task.seq_len)
     if examples.facts is not None:

@@ -4,6 +4,7 @@ import gc
 import os
 import re
 import signal
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, suppress
@@ -24,6 +25,8 @@ from zoology_bench.training.stopping import INTERRUPTED, end_with, handling
 
 WORKER_BYTES = 2**30  # Python, torch and Lightning, before any model
 STOP_SECONDS = 20  # that interrupted workers get to end their steps and save
+SIGNAL_SECONDS = 3  # within which a signal to all of a job's processes reaches each
+STOPPED = rf"SIGTERM|EXIT\({INTERRUPTED}\)"  # in loky's words
 DIED = "The process died: it crashed, or was killed for using too much memory."
 THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -110,22 +113,23 @@ def _in_parallel(queue: list[Planned], workers: list[Worker]) -> Iterator[Record
 
 
 def _outcome(future: Future[Record], worker: Worker, run: Planned) -> Record:
-    try:
+    error = future.exception()
+    if error is None:
         record = future.result()
-    except BrokenExecutor as death:
-        if re.search(rf"SIGTERM|EXIT\({INTERRUPTED}\)", str(death)):
-            raise KeyboardInterrupt from death  # the sweep is being stopped: no fault of the run's
-        record = _record_failure(run, DIED, death)
-    except Exception as error:  # it could not read its folder, or write its record
-        record = _record_failure(run, one_line(error), error)
-    else:
         if record.status != "failed" or worker.gpu is None:
             return record
+    elif isinstance(error, KeyboardInterrupt) or re.search(STOPPED, str(error)):
+        time.sleep(SIGNAL_SECONDS)  # if the whole sweep is being stopped, this is interrupted
+        record = _record_failure(run, "Its process was stopped by a signal.", error)
+    elif isinstance(error, BrokenExecutor):
+        record = _record_failure(run, DIED, error)
+    else:  # it could not read its folder, or write its record
+        record = _record_failure(run, one_line(error), error)
     worker.stop()  # after some errors, CUDA fails whatever else the process asks of it
     return record
 
 
-def _record_failure(run: Planned, summary: str, error: Exception) -> Record:
+def _record_failure(run: Planned, summary: str, error: BaseException) -> Record:
     """For a run whose process could leave no record."""
     record = new_record(run.config, run.folder.fingerprint)
     record.error = summary

@@ -162,6 +162,12 @@ class Dataset(StoredTask):
 
 
 def _echoes(inputs: Column, targets: Column) -> bool:
-    """Copying the input would score so high that the targets can hardly be meant."""
+    """Copying the input would score so high that the targets can hardly be meant.
+
+    The commonest target may be padding, which the inputs spell differently.
+    """
     scored = targets.values != IGNORE
-    return bool((targets.values == inputs.values)[scored].sum() > MOST_ECHOES * scored.sum())
+    wanted, copied = targets.values[scored], (targets.values == inputs.values)[scored]
+    ids, counts = np.unique(wanted, return_counts=True)
+    unpadded = copied[wanted != ids[counts.argmax()]] if len(ids) > 2 else copied
+    return any(same.sum() > MOST_ECHOES * len(same) for same in (copied, unpadded))

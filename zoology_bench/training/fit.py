@@ -23,7 +23,7 @@ from zoology_bench.training.module import RecallModule
 from zoology_bench.training.outcome import Point
 from zoology_bench.training.resume import OPTIONAL
 from zoology_bench.training.scoring import Score
-from zoology_bench.training.stopping import deferred_signals, exit_on_second_sigterm
+from zoology_bench.training.stopping import deferred_signals, exit_on_second_signal
 from zoology_bench.training.testing import score_test, training_recall
 
 CONFER_EVERY = 10  # steps between the ranks' agreements on when to save
@@ -64,7 +64,7 @@ def fit(
     saved = control.resume if control.resume and control.resume.exists() else None
     try:
         # Lightning adds handlers of its own: the supervisor replaces them, and this undoes both.
-        with deferred_signals(control.interrupt), exit_on_second_sigterm(), supervisor.cleanup:
+        with deferred_signals(control.interrupt), exit_on_second_signal(), supervisor.cleanup:
             trainer.fit(module, count(), range(1), ckpt_path=saved)
     except SystemExit as stop:
         if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning made it a quiet exit

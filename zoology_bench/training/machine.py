@@ -44,17 +44,17 @@ def require_fits(needed: int, what: str, device: str = "cpu") -> None:
 
 
 @contextmanager
-def seeded() -> Iterator[None]:
+def seeded(seed: int = 0) -> Iterator[None]:
     """The same random numbers every time, and none taken from the stream outside."""
     python, numpy = random.getstate(), np.random.get_state()
     gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     try:
         with torch.random.fork_rng(gpus):
             # Not torch.manual_seed, which formats the call stack for each kind of device.
-            for seed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
-                seed(0)
+            for start in (torch.default_generator.manual_seed, random.seed, np.random.seed):
+                start(seed)
             if gpus:
-                torch.cuda.manual_seed(0)
+                torch.cuda.manual_seed(seed)
             yield
     finally:
         random.setstate(python)

@@ -1,9 +1,12 @@
 """What a mixer keeps outside its weights and buffers: counters, caches and random generators."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from enum import Enum
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from zoology_bench.errors import is_users_file
+
+DEPTH = 3  # of dicts and objects within each other
 STATELESS = ("zoology_bench.", "torch.")  # these packages' modules keep nothing of that kind
 TORCHS_OWN = vars(nn.Module()).keys()
 
@@ -24,37 +30,64 @@ def foreign_attributes(model: nn.Module) -> Iterator[tuple[str, Any]]:
 
 
 def mixer_state(model: nn.Module) -> dict[str, Any]:
-    """Those attributes that are numbers, tensors or generators. It loads weights-only."""
-    state: dict[str, Any] = {}
-    for name, value in foreign_attributes(model):
-        if isinstance(value, torch.Generator):
-            state[name] = {"torch": value.get_state()}
-        elif isinstance(value, np.random.Generator):
-            state[name] = {"numpy": value.bit_generator.state}
-        elif isinstance(value, random.Random):
-            state[name] = {"python": value.getstate()}
-        elif _is_plain(value):
-            state[name] = value
-    return {name: value for name, value in state.items() if _is_storable(value)}
+    """Those attributes that are or hold numbers, tensors or generators. It loads weights-only."""
+    return _packed_items(dict(foreign_attributes(model)), DEPTH)
 
 
 def load_mixer_state(model: nn.Module, state: dict[str, Any], device: torch.device) -> None:
     """The inverse of `mixer_state`. Tensors go to `device`."""
     modules = dict(model.named_modules())
-    for dotted, value in state.items():
+    for dotted, saved in state.items():
         path, _, name = dotted.rpartition(".")
-        if path not in modules:
-            continue
-        own = vars(modules[path])
-        match value, own.get(name):
-            case {"torch": saved}, torch.Generator() as generator:
-                generator.set_state(saved)
-            case {"numpy": saved}, np.random.Generator() as generator:
-                generator.bit_generator.state = saved
-            case {"python": saved}, random.Random() as generator:
-                generator.setstate(saved)
-            case _ if _is_plain(value):
-                own[name] = _to(value, device)
+        if path in modules:
+            _restore(vars(modules[path]), name, saved, device)
+
+
+def _packed_items(items: dict[Any, Any], depth: int) -> dict[Any, Any]:
+    packed = {key: _packed(item, depth) for key, item in items.items() if type(key) in (str, int)}
+    return {key: item for key, item in packed.items() if item is not None}
+
+
+def _packed(value: Any, depth: int) -> Any:
+    """None if there is nothing in it to keep."""
+    match value:
+        case torch.Generator():
+            return {"torch": value.get_state()}
+        case np.random.Generator() if isinstance(value.bit_generator, np.random.PCG64):
+            return {"numpy": value.bit_generator.state}
+        case random.Random():
+            return {"python": value.getstate()}
+        case np.ndarray() | np.generic() if value.dtype.kind in "biufc":
+            return {"array": torch.from_numpy(np.array(value))}
+    if depth and (inner := _packed_items(_items(value), depth - 1)):
+        return {"items": inner}
+    return value if _is_plain(value) else None
+
+
+def _restore(holder: dict[Any, Any], key: Any, saved: Any, device: torch.device) -> None:
+    match saved, holder.get(key):
+        case {"torch": state}, torch.Generator() as generator:
+            generator.set_state(state)
+        case {"numpy": state}, np.random.Generator() as generator:
+            generator.bit_generator.state = state
+        case {"python": state}, random.Random() as generator:
+            generator.setstate(state)
+        case {"array": array}, _:
+            holder[key] = array.cpu().numpy()[()]
+        case {"items": items}, now:
+            for name, item in items.items():
+                _restore(_items(now), name, item, device)
+        case _ if _is_plain(saved):
+            holder[key] = _to(saved, device)
+
+
+def _items(value: Any) -> dict[Any, Any]:
+    """Those of a dict, a namespace or an object of the user's own, such as a schedule."""
+    if isinstance(value, dict):
+        return value
+    source = getattr(sys.modules.get(type(value).__module__), "__file__", None) or ""
+    is_own = is_users_file(source) and not isinstance(value, nn.Module | Enum)
+    return getattr(value, "__dict__", {}) if is_own or isinstance(value, SimpleNamespace) else {}
 
 
 @contextmanager
@@ -95,12 +128,6 @@ def _is_plain(value: Any) -> bool:
     if type(value) in (list, tuple):
         return all(map(_is_plain, value))
     return type(value) in (bool, int, float) or (type(value) is Tensor and not value.requires_grad)
-
-
-def _is_storable(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(_is_storable, value.values()))
-    return not isinstance(value, np.ndarray)
 
 
 def _to(value: Any, device: torch.device) -> Any:

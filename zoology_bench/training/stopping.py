@@ -3,8 +3,10 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -38,20 +40,24 @@ def deferred_signals(asked: threading.Event) -> Iterator[None]:
 
 
 @contextmanager
-def exit_on_second_sigterm() -> Iterator[None]:
-    """A thread counts them, since Python runs no handler while a call into torch hangs."""
+def exit_on_second_signal() -> Iterator[None]:
+    """A thread counts them, since Python runs no handler while a call into torch hangs.
+
+    At a prompt or in a notebook, Ctrl-C never ends the process: the user's work is in it.
+    """
     if not _in_main_thread():
         yield
         return
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     ended = threading.Event()
+    counted = [signal.SIGTERM] if hasattr(sys, "ps1") else [signal.SIGTERM, signal.SIGINT]
 
     def watch() -> None:
         with reader:
-            count = 0
-            while count < 2 and (number := reader.recv(1)):
-                count += number[0] == signal.SIGTERM
+            counts = Counter[int]()
+            while max(counts[n] for n in counted) < 2 and (number := reader.recv(1)):
+                counts.update(number)
             if not ended.wait(SAVE_SECONDS):
                 os._exit(INTERRUPTED)
 

@@ -74,6 +74,7 @@ def make_trainer(
     else:
         loggers = objects(settings, "logger", Logger)
     accumulated = settings.get("accumulate_grad_batches", 1)
+    require(accumulated >= 1, "trainer.accumulate_grad_batches must be at least 1.")
     defaults = {
         "devices": 1,
         "max_epochs": -1,

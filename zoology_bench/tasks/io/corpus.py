@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 
 from zoology_bench.errors import require
 from zoology_bench.tasks.examples import Tokens
-from zoology_bench.tasks.io import near_copies, tokenizing
+from zoology_bench.tasks.io import excerpts, near_copies, tokenizing
 from zoology_bench.tasks.io.documents import Documents, Reader
 from zoology_bench.tasks.io.sources import stamps
 from zoology_bench.tasks.io.splits import SPLITS, Assignment
@@ -64,7 +64,7 @@ def _open(
     making = [given.to_str() if given else vocab_size, holdout, keep_near]
     making += map(metadata.version, ("tokenizers", "datasketch"))
     key = hashlib.sha256(json.dumps(making).encode())
-    for code in (__file__, tokenizing.__file__, near_copies.__file__):
+    for code in (__file__, tokenizing.__file__, near_copies.__file__, excerpts.__file__):
         key.update(Path(code).read_bytes())
     with source.open() as (readers, files):
         hashes = {s: _hashes(s, readers[s], key) for s in SPLITS if s in readers}

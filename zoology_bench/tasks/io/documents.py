@@ -16,7 +16,14 @@ from zoology_bench.errors import InputError, one_line, require, unknown
 from zoology_bench.tasks.base import UNUSED
 from zoology_bench.tasks.io.folders import is_table
 from zoology_bench.tasks.io.sources import TABLES, TEXT, file_type, files_in, locate, open_text
-from zoology_bench.tasks.io.splits import NOTES, Assignment, Rule, Way, assign_files, is_stray_split
+from zoology_bench.tasks.io.splits import (
+    Assignment,
+    Rule,
+    Way,
+    assign_files,
+    is_note,
+    is_stray_split,
+)
 from zoology_bench.tasks.io.tables import Part, stored_splits
 
 PASSAGE = 10_000  # characters
@@ -71,7 +78,7 @@ class Documents:
             return texts
         texts = [name for name in names if file_type(name) in TEXT]
         if tables := [name for name in names if is_table(name)]:
-            for text in (name for name in texts if not NOTES.fullmatch(Path(name).name)):
+            for text in (name for name in texts if not is_note(name)):
                 raise InputError(
                     f"{where} has both {text} and {tables[0]}. Pick the text with "
                     "task.files='*.txt', or give the rows a folder of their own."

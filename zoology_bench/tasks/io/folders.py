@@ -6,9 +6,8 @@ from typing import Any
 
 from zoology_bench.errors import require, unknown
 from zoology_bench.tasks.base import UNUSED
-from zoology_bench.tasks.io.sources import CARD, TABLES, file_type, files_in
+from zoology_bench.tasks.io.sources import CARD, TABLES, card_entry, file_type, files_in
 from zoology_bench.tasks.io.splits import (
-    NOTES,
     Assignment,
     Rule,
     assign_files,
@@ -18,6 +17,7 @@ from zoology_bench.tasks.io.splits import (
 
 # JSON files that stand beside data, and hold none.
 COMPANIONS = {"tokenizer", "tokenizer_config", "special_tokens_map", "vocab", "config"}
+COMPANIONS |= {"dataset_info", "dataset_infos", "citation"}
 
 
 def assign_rows(where: Path, subset: str | None, rule: Rule) -> Assignment:
@@ -52,20 +52,14 @@ def assign_rows(where: Path, subset: str | None, rule: Rule) -> Assignment:
 def is_table(name: str) -> bool:
     """Whether a file of that name holds rows."""
     path = Path(name)
-    is_companion = NOTES.fullmatch(path.name) or (
-        path.suffix == ".json" and path.stem in COMPANIONS
-    )
+    is_companion = path.suffix == ".json" and path.stem in COMPANIONS
     return file_type(name) in TABLES and not is_companion
 
 
 def _configs(folder: Path, names: list[str]) -> dict[str, dict[str | None, list[str]]]:
     """The files of each subset that the folder's card lists, by split if it says. Default first."""
-    from huggingface_hub import metadata_load
-
-    card = (metadata_load(folder / CARD) if (folder / CARD).is_file() else None) or {}
-    entries = sorted(
-        card.get("configs", []), key=lambda e: not e.get("default", e["config_name"] == "default")
-    )
+    listed = [{"config_name": "default"} | entry for entry in card_entry(folder, "configs") or []]
+    entries = sorted(listed, key=lambda e: not e.get("default", e["config_name"] == "default"))
     configs: dict[str, dict[str | None, list[str]]] = {}
     for entry in entries:
         splits = configs.setdefault(entry["config_name"], {})

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from zoology_bench.errors import InputError, one_line, require
 
@@ -75,3 +75,13 @@ def reading(where: Path | str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"Cannot read {where} ({one_line(error.__cause__ or error)}).") from error
+
+
+def card_entry(folder: Path, key: str) -> Any:
+    """What the header of the folder's README has under that key. Most READMEs have none."""
+    from huggingface_hub import metadata_load
+
+    if not (card := folder / CARD).is_file() or f"\n{key}:".encode() not in card.read_bytes():
+        return None
+    with reading(card):
+        return (metadata_load(card) or {}).get(key)

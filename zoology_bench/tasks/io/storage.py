@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from zoology_bench.errors import InputError, require, unknown
 from zoology_bench.tasks.examples import IGNORE
-from zoology_bench.tasks.io.sources import CARD, locate, reading, stamps
+from zoology_bench.tasks.io.sources import card_entry, locate, reading, stamps
 from zoology_bench.tasks.io.splits import SPLITS, Assignment, Rule
 from zoology_bench.tasks.io.tables import Part, Unplaced, stored_splits
 
@@ -133,17 +133,19 @@ def _joined(pieces: list[Column]) -> Column:
 def _problem(names: tuple[str, ...], row: dict[str, Any]) -> str | None:
     for name in names:
         ids = row.get(name) or []
-        if not (isinstance(ids, list) and all(type(x) in (int, float) for x in ids)):
+        if not (isinstance(ids, list) and all(map(_is_number, ids))):
             return f"'{name}' must hold a list of token ids"
     return None
 
 
-def _card(where: Path | str) -> dict[str, Any]:
-    from huggingface_hub import metadata_load
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**63
 
-    if isinstance(where, str) or not (where / CARD).is_file():
+
+def _card(where: Path | str) -> dict[str, Any]:
+    if isinstance(where, str):
         return {}
-    card: dict[str, Any] = (metadata_load(where / CARD) or {}).get(CARD_KEY, {})
+    card: dict[str, Any] = card_entry(where, CARD_KEY) or {}
     require(
         card.get("format", 0) <= CARD_FORMAT,
         f"{where} was exported in format {card.get('format')} and this release reads up to "

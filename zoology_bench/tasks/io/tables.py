@@ -135,7 +135,7 @@ def _refuse_bad_line(folder: Path, name: str, problem: Problem) -> None:
     with reading(folder / name):
         for number, line in _json_lines(folder / name):
             try:
-                row = json.loads(line, parse_constant=_no_json)
+                row = json.loads(line, parse_constant=_no_json, object_pairs_hook=_no_repeats)
             except json.JSONDecodeError as error:
                 raise InputError(f"Line {number} of {name} is not JSON: {error.msg}.") from error
             require(isinstance(row, dict), f"Line {number} of {name} is not a JSON object.")
@@ -146,6 +146,12 @@ def _refuse_bad_line(folder: Path, name: str, problem: Problem) -> None:
 def _no_json(word: str) -> None:
     """Python writes NaN and Infinity, and reads them. Arrow does not."""
     raise json.JSONDecodeError(f"it has {word}", word, 0)
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(row := dict(pairs)) < len(pairs):
+        raise json.JSONDecodeError("it has a key twice", "", 0)
+    return row
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from conftest import TINY, results
+from conftest import BRIEF, TINY, results, write
+from test_datasets import lines
 
 from zoology_bench import train
 
@@ -73,6 +74,7 @@ def test_a_mask_that_is_kept_from_its_first_use_has_the_runs_precision(cli, user
     mask = "vars(self).setdefault('mask', torch.ones(16, 16, dtype=x.dtype).tril())"
     user_mixer(f"{mask}[: x.shape[1], : x.shape[1]] @ self.w(x)")
     assert cli("train", *MINE, "trainer.precision=64-true").code == 0
+    assert cli("evaluate", *Path("runs").glob("*/mine-*"), "task.num_pairs=2").code == 0
 
 
 def test_a_mask_that_bfloat16_rounds_open_is_refused_at_that_precision_only(cli, user_mixer):
@@ -146,9 +148,10 @@ def test_a_run_whose_state_could_not_be_kept_is_not_scored(cli, user_mixer):
     user_mixer(
         f"({count}) or self.w(x) + 999 * (not self.seen) * self.w.bias", setup="self.seen = []"
     )
-    cli("train", *MINE, "train.steps=40", "train.lr=0.03", "train.warmup_steps=0")
-    (folder,) = Path("runs").glob("*/mine-*")
-    assert "does not load as it was trained" in cli("evaluate", folder, "task.num_pairs=2").err
+    rows = [{"input_ids": [n % 8] * 4, "targets": [(n + 1) % 8] * 4} for n in range(40)]
+    words = "task=dataset", f"task.path={write('rows.jsonl', lines(rows))}", "train.lr=0.03"
+    cli("train", *MINE[:3], *BRIEF, *words, "train.steps=60")
+    assert "does not load as it was" in cli("evaluate", *Path("runs").glob("*/mine-*")).err
 
 
 def test_the_probes_leave_no_trace_in_a_run(cli, user_mixer):

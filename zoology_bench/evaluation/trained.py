@@ -15,7 +15,7 @@ from zoology_bench.config.overrides import DELETE
 from zoology_bench.config.schema import canonical_task
 from zoology_bench.config.signatures import locate
 from zoology_bench.config.upgrades import earlier_readings
-from zoology_bench.errors import InputError, one_line, require
+from zoology_bench.errors import FAILURES, InputError, one_line, require
 from zoology_bench.evaluation.moved import IN_PLACE, Moved
 from zoology_bench.files import write_json
 from zoology_bench.records.as_built import built_hash
@@ -90,8 +90,11 @@ def load_trained(folder: RunFolder, moved: Moved = IN_PLACE) -> Trained:
 
 def _require_same_loss(trained: Trained, tolerance: float, cause: str, remedy: str) -> None:
     valid = trained.task.draw("valid", trained.config["train"]["valid_examples"])
-    with preserved(trained.model), seeded():
-        then, now = trained.record.valid_loss or 0, score(trained.model, valid).loss
+    try:
+        with preserved(trained.model), seeded():
+            then, now = trained.record.valid_loss or 0, score(trained.model, valid).loss
+    except FAILURES as error:
+        raise InputError(f"{cause}: it fails with {one_line(error)}. {remedy}") from error
     require(
         math.isclose(now, then, rel_tol=tolerance, abs_tol=tolerance / 5),
         f"{cause}: its validation loss was {then:.4f} and is now {now:.4f}. {remedy}",

@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from enum import Enum
@@ -19,6 +19,7 @@ from zoology_bench.errors import is_users_file
 DEPTH = 3  # of dicts and objects within each other
 STATELESS = ("zoology_bench.", "torch.")  # these packages' modules keep nothing of that kind
 TORCHS_OWN = vars(nn.Module()).keys()
+Move = Callable[[Tensor], Tensor]
 
 
 def foreign_attributes(model: nn.Module) -> Iterator[tuple[str, Any]]:
@@ -34,13 +35,13 @@ def mixer_state(model: nn.Module) -> dict[str, Any]:
     return _packed_items(dict(foreign_attributes(model)), DEPTH)
 
 
-def load_mixer_state(model: nn.Module, state: dict[str, Any], device: torch.device) -> None:
-    """The inverse of `mixer_state`. Tensors go to `device`."""
+def load_mixer_state(model: nn.Module, state: dict[str, Any], move: Move) -> None:
+    """The inverse of `mixer_state`. `move` gives each tensor its device and type."""
     modules = dict(model.named_modules())
     for dotted, saved in state.items():
         path, _, name = dotted.rpartition(".")
         if path in modules:
-            _restore(vars(modules[path]), name, saved, device)
+            _restore(vars(modules[path]), name, saved, move)
 
 
 def _packed_items(items: dict[Any, Any], depth: int) -> dict[Any, Any]:
@@ -64,7 +65,7 @@ def _packed(value: Any, depth: int) -> Any:
     return value if _is_plain(value) else None
 
 
-def _restore(holder: dict[Any, Any], key: Any, saved: Any, device: torch.device) -> None:
+def _restore(holder: dict[Any, Any], key: Any, saved: Any, move: Move) -> None:
     match saved, holder.get(key):
         case {"torch": state}, torch.Generator() as generator:
             generator.set_state(state)
@@ -76,9 +77,9 @@ def _restore(holder: dict[Any, Any], key: Any, saved: Any, device: torch.device)
             holder[key] = array.cpu().numpy()[()]
         case {"items": items}, now:
             for name, item in items.items():
-                _restore(_items(now), name, item, device)
+                _restore(_items(now), name, item, move)
         case _ if _is_plain(saved):
-            holder[key] = _to(saved, device)
+            holder[key] = _moved(saved, move)
 
 
 def _items(value: Any) -> dict[Any, Any]:
@@ -130,7 +131,7 @@ def _is_plain(value: Any) -> bool:
     return type(value) in (bool, int, float) or (type(value) is Tensor and not value.requires_grad)
 
 
-def _to(value: Any, device: torch.device) -> Any:
+def _moved(value: Any, move: Move) -> Any:
     if isinstance(value, list | tuple):
-        return type(value)(_to(item, device) for item in value)
-    return value.to(device) if isinstance(value, Tensor) else value
+        return type(value)(_moved(item, move) for item in value)
+    return move(value) if isinstance(value, Tensor) else value

@@ -187,7 +187,7 @@ class RecallModule(lightning.LightningModule):
         self.curriculum.load_state_dict(progress["curriculum"])
         self.losses = [loss.to(self.device) for loss in own["losses"]]
         self.marks = [marks.to(self.device) for marks in own["marks"]]
-        load_mixer_state(self.model, own["mixers"], self.device)
+        load_mixer_state(self.model, own["mixers"], lambda tensor: tensor.to(self.device))
         set_random_state(own["random"], self.device)
 
     def _review(self) -> None:

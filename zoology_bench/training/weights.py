@@ -63,7 +63,11 @@ def restore_model(model: nn.Module, path: Path, device: torch.device) -> None:
     """The inverse of `save_model`. It leaves the model on `device`."""
     load_weights(model, path)
     if (state := path.with_name(MIXER_STATE)).exists():
-        load_mixer_state(model, _read(state), device)
+        # What a mixer made in the precision of training becomes float32, as the weights do.
+        trained_in = next(w.dtype for w in _read(path).values() if w.is_floating_point())
+        load_mixer_state(
+            model, _read(state), lambda x: (x.float() if x.dtype == trained_in else x).to(device)
+        )
     model.to(device)
 
 

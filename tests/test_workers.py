@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -119,6 +120,18 @@ def test_a_worker_saves_its_run_and_ends_with_its_sweep(started, ending):
     command.send_signal(ending)
     command.wait(120)
     until(lambda: not is_alive(worker), 60)
+    assert results() == [] and [*Path("runs").rglob("resume.pt")]
+
+
+@pytest.mark.slow
+def test_a_run_is_saved_when_all_its_processes_are_signalled_twice_as_slurm_does(started):
+    endless = "train.steps=99999", "train.stop_at=null", "save_every=9999"
+    processes = started("__import__('time').sleep(1.5)", "-m", *endless)
+    for _ in range(2):
+        for process in processes:
+            process.terminate()
+        time.sleep(0.1)
+    assert processes[0].wait(120) == 130
     assert results() == [] and [*Path("runs").rglob("resume.pt")]
 
 

@@ -21,7 +21,7 @@ from zoology_bench.records.folder import RunFolder
 from zoology_bench.records.record import Record
 from zoology_bench.runs.plan import Planned, by_tuning
 from zoology_bench.training.machine import accelerator, tune_process
-from zoology_bench.training.stopping import INTERRUPTED, end_with, handling
+from zoology_bench.training.stopping import INTERRUPTED, end_with, handling, interrupt_once
 
 WORKER_BYTES = 2**30  # Python, torch and Lightning, before any model
 STOP_SECONDS = 20  # that interrupted workers get to end their steps and save
@@ -46,7 +46,7 @@ def run_all(
     # A rate's other seeds come later, so that no worker waits for its tuning.
     queue = [run for turn in zip_longest(*by_tuning(todo)) for run in turn if run]
     slots = range(min(workers, len(queue)))
-    with handling(signal.default_int_handler, signal.SIGTERM), ExitStack() as stops:
+    with handling(interrupt_once, signal.SIGTERM), ExitStack() as stops:
         pool = [Worker(threads, slot % gpus if gpus else None) for slot in slots]
         for worker in pool:
             stops.callback(worker.stop)

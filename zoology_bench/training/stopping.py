@@ -26,6 +26,12 @@ def handling(handler: Callable[..., object], *numbers: int) -> Iterator[None]:
             signal.signal(number, earlier)
 
 
+def interrupt_once(number: int, _: object) -> None:
+    """A handler. Slurm signals a job several times, and repeats must not cut its saving short."""
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 @contextmanager
 def deferred_signals(asked: threading.Event) -> Iterator[None]:
     """Ctrl-C and SIGTERM set the event, so that the step can end. A second Ctrl-C stops at once."""

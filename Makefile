@@ -30,6 +30,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 gpu-check: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m gpu -n auto --maxprocesses 8 --dist worksteal
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.throughput
 

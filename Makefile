@@ -43,9 +43,9 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# Apart from the environment: the interpreter needs an older numpy, and nothing is compiled.
+# Apart from the environment: nothing is compiled, so these are no use for training.
 $(KERNELS): $(READY)
 	rm -rf $@
 	MAMBA_FORCE_BUILD=TRUE MAMBA_SKIP_CUDA_BUILD=TRUE $(BIN)/pip install --quiet --no-deps \
 		--no-build-isolation --target $@ \
-		fla-core==0.6.0 mamba-ssm==2.3.2.post1 triton==3.6.0 numpy==2.3.5 einops==0.8.2
+		fla-core==0.6.2 mamba-ssm==2.3.2.post1 triton==3.9.0 einops==0.8.2

@@ -7,13 +7,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 import psutil
 import torch
 from torch import Tensor, nn
-
-Result = TypeVar("Result")
 
 PLAIN = "train.curriculum=none", "train.batch_size=64"  # so that every step is the same work
 
@@ -34,7 +31,7 @@ def forward_and_backward(layer: nn.Module, x: Tensor) -> float:
     return milliseconds(lambda: layer(x.requires_grad_()).square().sum().backward())
 
 
-def with_peak(work: Callable[[], Result]) -> tuple[Result, float]:
+def with_peak[Result](work: Callable[[], Result]) -> tuple[Result, float]:
     """What `work` returns, and the MB by which the process grew at most. Linux only."""
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak

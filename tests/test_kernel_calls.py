@@ -35,11 +35,19 @@ class Counter(int):
 def _interpreted(monkeypatch):
     """Stands in for the device, the autotuner, inline assembly and the compiled extension."""
     from triton.runtime.autotuner import Autotuner
+    from triton.runtime.interpreter import InterpreterBuilder
+
+    load = InterpreterBuilder.create_masked_load
 
     def first_config(self, *args, **kwargs):
         return self.fn.run(*args, **kwargs, **self.configs[0].all_kwargs())
 
+    def masked_load(self, pointers, mask, *rest, **named):
+        mask.data = mask.data.astype(bool)  # it makes integers of a comparison that is broadcast
+        return load(self, pointers, mask, *rest, **named)
+
     monkeypatch.setattr(Autotuner, "run", first_config)
+    monkeypatch.setattr(InterpreterBuilder, "create_masked_load", masked_load)
     monkeypatch.setattr(torch.cuda, "device", lambda _: nullcontext())
     sys.modules.setdefault("selective_scan_cuda", types.ModuleType("selective_scan_cuda"))
     # Its __init__ imports every module, and with them more GPU packages.

@@ -48,7 +48,7 @@ def test_onednns_product_equals_torchs_in_any_layout(sizes, layouts):
         return [x, x.T.contiguous().T, x.repeat(1, 2)[:, : x.shape[1]]][layout]
 
     def product(op, x, weight, bias):
-        return op(*map(laid_out, (x, weight), layouts), bias)
+        return op(*map(laid_out, (x, weight), layouts, strict=True), bias)
 
     rows, inputs, outputs = sizes
     arguments = [torch.randn(rows, inputs), torch.randn(outputs, inputs), torch.randn(outputs)]

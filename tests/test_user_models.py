@@ -215,3 +215,33 @@ def test_yaml_that_refers_to_itself_is_refused_and_does_not_end_the_list(cli, te
     done = cli("train", "--config-dir", ".", "model=mine")
     assert done.code == 2 and message in done.err and done.err.count("\n") == 1
     assert "slurm=" in cli("list", "--config-dir", ".").out
+
+
+def test_annotations_may_name_what_is_imported_only_for_a_type_checker(cli):
+    write("models/mine.yaml", "mixers:\n  mine: {_target_: annotated.Mine}\nsequence: [mine]")
+    write(
+        "annotated.py",
+        """
+        from typing import TYPE_CHECKING
+        from torch import nn
+
+        if TYPE_CHECKING:
+            from torch import Size, Tensor
+
+        class Mine(nn.Module):
+            def __init__(self, d_model: int, scale: float = 1.0, shape: Size | None = None):
+                super().__init__()
+                self.w = nn.Linear(d_model, d_model)
+
+            def forward(self, x: Tensor) -> Tensor:
+                return self.w(x)
+
+            def state_size(self, length: int) -> Size | int:
+                return 7
+        """,
+    )
+    command = "train", "--config-dir", ".", "model=mine", "model.n_layers=1", *TINY
+    done = cli(*command, "model.mixers.mine.shape=[2]")
+    assert done.code == 0, done.err
+    assert results()[0]["state_bytes"] == 7 * 4
+    assert "must be a valid number" in cli(*command, "model.mixers.mine.scale=big").err

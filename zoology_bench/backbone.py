@@ -4,14 +4,13 @@ A mixer is any causal module from (batch, length, width) to the same shape. What
 offer is listed in docs/adding-a-model.md.
 """
 
-import inspect
 from collections.abc import Sequence
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from zoology_bench.callables import unwrapped
+from zoology_bench.callables import parameters_of, unwrapped
 from zoology_bench.errors import require
 from zoology_bench.ops.dense import dense
 from zoology_bench.ops.indexing import take
@@ -30,7 +29,7 @@ class Layer(nn.Module):
         self.before = before
         self.mixer = mixer
         self.positionwise = before is None and getattr(mixer, "positionwise", False)
-        self.accepts = set(inspect.signature(unwrapped(mixer.forward, "forward")).parameters)
+        self.accepts = set(parameters_of(unwrapped(mixer.forward, "forward")))
 
     def forward(self, x: Tensor, tokens: Tensor, at: Tensor | None = None) -> Tensor:
         return take(x, at) + self.mix(self.norm(x), tokens, at)

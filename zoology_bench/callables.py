@@ -1,8 +1,15 @@
 """Seeing through decorators to the function whose arguments matter."""
 
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import Any
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """By name. Its annotations may use names that only a type checker has imported."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
 
 
 def constructors(target: Callable[..., Any]) -> list[Callable[..., Any]]:
@@ -28,6 +35,6 @@ def unwrapped(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return function
 
 
-def _passes_all_on(function: Callable[..., Any]) -> bool:
-    spec = inspect.getfullargspec(function)
-    return bool(spec.varargs and spec.varkw)
+def _passes_all_on(function: FunctionType) -> bool:
+    both = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+    return function.__code__.co_flags & both == both

@@ -36,7 +36,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
 
 def progress_bar(
     what: str, items: Iterable[Any] | None = None, total: int | None = None, *, keep: bool = False
-) -> "tqdm[Any]":
+) -> tqdm[Any]:
     """In a log file, a bar is written seldom, and only if it is one to `keep`."""
     live = console.is_terminal or "ipykernel" in sys.modules
     return tqdm(

@@ -12,7 +12,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.14", "3.15"]
     container: python:${{ matrix.python }}-bookworm
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

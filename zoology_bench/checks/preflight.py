@@ -103,7 +103,7 @@ def _check_optimizer(model: Backbone, recipe: Recipe) -> None:
             raise InputError(f"train.optimizer: {one_line(error)}") from error
 
 
-def _check_at_precision(model: Backbone, task: Task, trainer: "Trainer", causal: bool) -> None:
+def _check_at_precision(model: Backbone, task: Task, trainer: Trainer, causal: bool) -> None:
     """Positions that a mixer counts in bfloat16, say, run together beyond 256."""
 
     def complex_ones() -> set[str]:
@@ -124,7 +124,7 @@ def _check_at_precision(model: Backbone, task: Task, trainer: "Trainer", causal:
         raise InputError(f"With {setting}: {error}") from error
 
 
-def _checked_trainer(settings: Config, recipe: Recipe) -> "Trainer | None":
+def _checked_trainer(settings: Config, recipe: Recipe) -> Trainer | None:
     if not settings:
         return None  # Lightning takes seconds to import
     from lightning import Trainer

@@ -77,7 +77,7 @@ def _check_sampler(task: Task, sample: Callable[..., Examples], n: int) -> Examp
             np.array_equal(array, again.arrays()[name]),
             f"task: {name} differ between two samples of one seed. Use only the `rng` passed in.",
         )
-    scores = isinstance(task, StoredTask) or (examples.targets != IGNORE).any()
+    scores = isinstance(task, StoredTask) or bool((examples.targets != IGNORE).any())
     require(scores, f"task: none of {n} rows has an answer to score.")
     ids = {"targets": examples.targets[examples.targets != IGNORE]}
     ids |= {} if task.input_layer else {"inputs": examples.inputs}

@@ -87,7 +87,7 @@ def _pretrained(args: Namespace, points: Sequence[Any]) -> int:
 
 
 def _each(
-    points: Sequence[Any], tasks: Sequence[Any], score: Callable[[Any], "Scores"], plain: str
+    points: Sequence[Any], tasks: Sequence[Any], score: Callable[[Any], Scores], plain: str
 ) -> int:
     """A setting that the model cannot take does not stop the others."""
     from zoology_bench.config.grid import describe_point

@@ -66,7 +66,7 @@ def _refuse(args: Namespace, options: str, why: str) -> None:
         require(getattr(args, option) is None, f"--{option} {why}.")
 
 
-def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
+def _runs(args: Namespace) -> tuple[Findings, Chart | None, Path]:
     from zoology_bench.evaluation.hub import CONFIG
     from zoology_bench.evaluation.moved import Moved
     from zoology_bench.evaluation.trained import load_trained
@@ -91,7 +91,7 @@ def _runs(args: Namespace) -> tuple["Findings", "Chart | None", Path]:
     return found, chart, path / FOLDER
 
 
-def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
+def _pretrained(args: Namespace) -> tuple[Findings, None, Path]:
     from zoology_bench.evaluation.hub import load_pretrained, quiet
     from zoology_bench.inspection.prompt import inspect_prompt
     from zoology_bench.records.fingerprint import digest
@@ -116,7 +116,7 @@ def _pretrained(args: Namespace) -> tuple["Findings", None, Path]:
     return found, None, Path("runs", FOLDER, name)
 
 
-def _summarise(found: "Findings") -> None:
+def _summarise(found: Findings) -> None:
     from zoology_bench.inspection.captions import TABLES, as_words
     from zoology_bench.inspection.findings import printable
     from zoology_bench.inspection.heads import notable

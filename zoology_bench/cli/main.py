@@ -52,8 +52,6 @@ def main(command: str | None = None) -> NoReturn:
     except BrokenPipeError:  # as in `zoology-bench list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    finally:
-        gc.freeze()  # a last walk over the libraries' objects would take half a second
 
 
 def run(words: Sequence[str]) -> int:

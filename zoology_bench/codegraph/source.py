@@ -32,7 +32,7 @@ def parse_source(module: str, path: Path) -> Source:
     source.code[ON_IMPORT] = ""
     try:
         tree = ast.parse(content)
-    except (SyntaxError, ValueError):  # such as a compiled extension
+    except SyntaxError, ValueError:  # such as a compiled extension
         source.code[ON_IMPORT] = hashlib.sha256(content).hexdigest()
         return source
     tree.body = [s for s in tree.body if not _is_main_guard(s)]

@@ -40,7 +40,9 @@ def nearest_width(model_at: Callable[[int], Config], task: Task) -> int:
         """The first valid width from `start` on, and its count."""
         for width in range(start, start + SPARSEST):
             # Larger than at the next width, a model has changed shape: its heads do not fit.
-            if (here := size(width)) and all(map(operator.le, here, size(width + 1) or here)):
+            if (here := size(width)) and all(
+                map(operator.le, here, size(width + 1) or here, strict=True)
+            ):
                 return width, here[0]
         raise InputError(f"{model['name']} accepts no width from {start} on: {refusals[-1]}")
 

@@ -4,6 +4,7 @@ import ast
 import inspect
 import logging
 import math
+from annotationlib import Format
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any, NamedTuple, get_type_hints
@@ -12,7 +13,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from zoology_bench.callables import constructors
+from zoology_bench.callables import constructors, parameters_of
 from zoology_bench.config.nested import Config
 from zoology_bench.config.upgrades import current_path
 from zoology_bench.errors import FAILURES, InputError, one_line, require, unknown
@@ -81,7 +82,7 @@ def signature(target: Callable[..., Any]) -> Signature:
     chain = constructors(target)
     named: dict[str, tuple[inspect.Parameter, Callable[..., Any]]] = {}
     for function in chain:
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = list(parameters_of(function).values())
         if isinstance(target, type) and parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL:
             del parameters[0]  # self
         by_name = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
@@ -115,7 +116,7 @@ def check_settings(
     require(isinstance(settings, Mapping), f"{where} must hold settings, not {settings!r}.")
     prefix = f"{where}." if where else ""
     named, open_ended = signature(target)
-    own = inspect.signature(constructors(target)[0]).parameters
+    own = parameters_of(constructors(target)[0])
     for key in settings:
         require(
             key not in supplied, f"{prefix}{key} comes from the harness and cannot be set here."
@@ -153,8 +154,10 @@ def _convert(target: Callable[..., Any], key: str, value: Any, prefix: str) -> A
 def _adapter(target: Callable[..., Any], key: str) -> TypeAdapter[Any] | None:
     """None where the code states no type that can be checked."""
     try:
-        hint = get_type_hints(signature(target).named[key][1], include_extras=True)[key]
+        _, function = signature(target).named[key]
+        hint = get_type_hints(function, include_extras=True, format=Format.FORWARDREF)[key]
         config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
-        return TypeAdapter(hint, config=config)
-    except (KeyError, NameError, TypeError, PydanticUserError):
+        adapter = TypeAdapter(hint, config=config)
+    except KeyError, NameError, TypeError, PydanticUserError:
         return None
+    return adapter if adapter.pydantic_complete else None

@@ -103,7 +103,7 @@ def evaluate(subject: Pretrained, settings: Config, rows: int, out: Path) -> Sco
             result = score_reader(read, examples, subject.vocab_size, LOGITS // subject.vocab_size)
     except (RuntimeError, IndexError, ValueError) as error:
         raise InputError(f"{subject.name} fails on this task ({one_line(error)}).") from error
-    require(np.isfinite(result.loss), f"{subject.name} gives a loss that is not finite.")
+    require(bool(np.isfinite(result.loss)), f"{subject.name} gives a loss that is not finite.")
     settings = settings | {"vocab_size": task.vocab_size}
     where = subject.name if on_hub(subject.name) else str(Path(subject.name).expanduser().resolve())
     scored = {"model": where, "task": settings["name"], "rows": len(examples.inputs)}

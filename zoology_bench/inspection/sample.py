@@ -100,7 +100,9 @@ def choose(model: Backbone, valid: Examples, rows: int | None, part: str | None)
         if part not in known:
             raise unknown("part", part, known)
         scored &= examples.slices[known[part][0]] == known[part][1]
-    require(scored.any(), f"The first {len(scored)} validation rows have no answer to inspect.")
+    require(
+        bool(scored.any()), f"The first {len(scored)} validation rows have no answer to inspect."
+    )
     vocabulary, width = model.head.shape
     most = min(
         MAX_ANSWERS,

@@ -48,6 +48,8 @@ def strongest(
         if votes:
             cast = votes(writes[index])
             top, tokens = (part.tolist() for part in cast.topk(min(TOP_TOKENS, len(cast))))
-            row["votes for"] = ", ".join(map("{} ({:+.2f})".format, map(spell, tokens), top))
+            row["votes for"] = ", ".join(
+                map("{} ({:+.2f})".format, map(spell, tokens), top, strict=True)
+            )
         found.append(row)
     return found

@@ -1,13 +1,12 @@
 """Somebody else's layer as a mixer, from YAML alone."""
 
-import inspect
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from zoology_bench.callables import constructors
+from zoology_bench.callables import constructors, parameters_of
 from zoology_bench.errors import require
 from zoology_bench.ops.state_size import stated_state_size
 
@@ -24,7 +23,7 @@ class Adapter(nn.Module):
     def __init__(self, layer: Any, initialise: Any = None, layer_idx: int = 0) -> None:
         super().__init__()
         if isinstance(layer, partial):
-            takes = inspect.signature(constructors(layer.func)[0]).parameters
+            takes = parameters_of(constructors(layer.func)[0])
             layer = layer(**dict.fromkeys(INDEX_NAMES & takes.keys(), layer_idx))
         require(isinstance(layer, nn.Module), "`layer` needs the `_target_` of a torch.nn.Module.")
         self.layer: nn.Module = layer

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, wraps
 from importlib.util import find_spec
-from typing import Any, Literal, ParamSpec
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from zoology_bench.errors import require
 
-P = ParamSpec("P")
 Backend = Literal["auto", "torch", "kernels", "compiled"]
 DISTRIBUTIONS = {"fla": "fla-core", "mamba_ssm": "mamba-ssm"}
 
@@ -58,7 +57,7 @@ def current_backend() -> Backend:
     return _choices[-1].backend
 
 
-def accelerated(kernel: Kernel) -> Callable[[Callable[P, Tensor]], Callable[P, Tensor]]:
+def accelerated[**P](kernel: Kernel) -> Callable[[Callable[P, Tensor]], Callable[P, Tensor]]:
     def decorate(op: Callable[P, Tensor]) -> Callable[P, Tensor]:
         @wraps(op)
         def choose(*args: Any, **kwargs: Any) -> Tensor:

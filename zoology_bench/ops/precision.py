@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import torch
 from torch import Tensor
 
-P = ParamSpec("P")
 
-
-def full_precision(op: Callable[P, Tensor]) -> Callable[P, Tensor]:
+def full_precision[**P](op: Callable[P, Tensor]) -> Callable[P, Tensor]:
     """The result has the type of the first argument."""
 
     def widen(x: Any) -> Any:

@@ -1,10 +1,10 @@
 """Asking a mixer for the size of its state, whatever its library calls the arguments."""
 
-import inspect
 import re
 
 from torch import nn
 
+from zoology_bench.callables import parameters_of
 from zoology_bench.errors import FAILURES
 
 # What libraries call the arguments of `state_size`.
@@ -19,7 +19,7 @@ def stated_state_size(module: nn.Module, length: int) -> int | None:
     """What its `state_size` says of one row. None if it has none, or none that is understood."""
     if not callable(method := getattr(module, "state_size", None)):
         return None
-    parameters = inspect.signature(method).parameters.values()
+    parameters = parameters_of(method).values()
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     one_row = {p.name: 1 for p in named if BATCH.fullmatch(p.name)}
     others = [p for p in named if p.name not in one_row]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
 from statistics import fmean
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from zoology_bench.config.nested import without
 from zoology_bench.records.record import BUILT, CONTINUES, Record, Scores
 from zoology_bench.training.search import MOST_WIDENINGS
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 Identity = tuple[tuple[str, Any], ...]
 
 SIZE_KEYS = ("d_model", "params_total", "params_non_embedding", "model.param_budget")
@@ -188,7 +186,9 @@ def estimate(values: Sequence[float]) -> Estimate:
     return Estimate(fmean(values), low, high, tuple(values))
 
 
-def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     """The items by their keys, in the order of first appearance."""
     groups = defaultdict(list)
     for item in items:

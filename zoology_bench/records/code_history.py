@@ -63,5 +63,5 @@ def _classes(record: Record) -> tuple[object, ...]:
 def _read(folder: RunFolder) -> dict[str, Any]:
     try:
         return dict(json.loads(folder.code.read_bytes()))
-    except (OSError, ValueError, TypeError):  # the first release wrote none
+    except OSError, ValueError, TypeError:  # the first release wrote none
         return {}

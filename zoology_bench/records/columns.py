@@ -82,7 +82,7 @@ def add_scores(scores: Scores, test: Score, *, stalled: bool = False) -> None:
         scores.hit_share = n.get("hits", 0) / sum(n.values())
 
 
-def add_results(record: Record, fitted: "Fitted") -> None:
+def add_results(record: Record, fitted: Fitted) -> None:
     """How the training went, and how it ended."""
     curve, last, curriculum = fitted.curve, fitted.curve[-1], fitted.curriculum
     record.steps, record.device = last.step, fitted.device

@@ -96,7 +96,7 @@ class RunFolder:
         """The result, unless the run is still to do: unfinished, failed or damaged."""
         try:
             record = self.read_result()
-        except (FileNotFoundError, NotADirectoryError, DamagedRecord):
+        except FileNotFoundError, NotADirectoryError, DamagedRecord:
             return None
         return None if record.status == "failed" else record
 

@@ -68,7 +68,7 @@ def _is_unledgered(command: str, out: Path) -> bool:
 
 def _set_aside(paths: Collection[Path], out: Path) -> None:
     """Without a ledger there is no telling whether they were edited, so they are kept."""
-    earlier = Path(mkdtemp(prefix="earlier-", dir=out))
+    earlier = out / Path(mkdtemp(prefix="earlier-", dir=out)).name
     for path in paths:
         path.rename(earlier / path.name)
     warnings.warn(f"The files of an earlier version have been moved to {earlier}.", stacklevel=1)

@@ -3,11 +3,10 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, NotRequired, Self
+from typing import Annotated, Any, Literal, NotRequired, Self, TypedDict
 
 from annotated_types import Ge, Le
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from typing_extensions import TypedDict  # pydantic cannot read Python 3.11's own
 
 from zoology_bench.config.nested import Config, flatten
 from zoology_bench.config.upgrades import upgrade_columns

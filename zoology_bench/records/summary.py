@@ -137,7 +137,7 @@ def wrong_kinds(counts: Mapping[str, Any]) -> str:
 def _detail_facts(record: Record) -> Facts:
     """Named slices, kinds of wrong answer, and what training showed of the test data."""
     facts = {
-        name: ", ".join(map("{} {:.3f}".format, columns["value"], columns["recall"]))
+        name: ", ".join(map("{} {:.3f}".format, columns["value"], columns["recall"], strict=True))
         for name, columns in record.slices.items()
         if any(isinstance(value, str) for value in columns["value"])
     }

@@ -45,7 +45,7 @@ def read_owners(folder: RunFolder) -> list[Owner]:
     """Empty if none is noted."""
     try:
         return [Owner(*fields) for fields in json.loads(folder.owners.read_bytes())["claims"]]
-    except (OSError, ValueError, TypeError, KeyError):
+    except OSError, ValueError, TypeError, KeyError:
         return []
 
 

@@ -97,6 +97,6 @@ def _pace(folder: RunFolder) -> tuple[str, float, float | None]:
     try:
         curve, budget = folder.read_curve(), folder.read_config()["train"]["steps"]
         step, seconds, recall = (curve[name][-1] for name in ("step", "seconds", "valid_recall"))
-    except (OSError, ValueError, LookupError):
+    except OSError, ValueError, LookupError:
         return "", 0.0, None
     return f"step {step:,.0f} of {budget:,}, recall {recall:.3f}", seconds, seconds * budget / step

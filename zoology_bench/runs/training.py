@@ -45,7 +45,7 @@ class Training:
             load_weights(model, parent.checkpoint)
         return task, model
 
-    def at_rate(self, rate: float) -> "Training":
+    def at_rate(self, rate: float) -> Training:
         """The same, from the start, with that learning rate."""
         return replace(self, config=self.config | {"train": self.config["train"] | {"lr": rate}})
 

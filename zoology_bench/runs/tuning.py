@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
+from typing import TypedDict
 
 from pydantic import TypeAdapter
-from typing_extensions import TypedDict
 
 from zoology_bench.config.build import build_task
 from zoology_bench.config.nested import Config

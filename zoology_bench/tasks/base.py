@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from zoology_bench.errors import require
 from zoology_bench.tasks.examples import Examples, Role, Tokens
@@ -57,11 +56,11 @@ class Task:
         """`n` rows for validation or test."""
         return self.sample(n, rng)
 
-    def stages(self) -> list["Stage"]:
+    def stages(self) -> list[Stage]:
         """Easier forms of the task for the curriculum, easiest first."""
         return []
 
-    def rung(self, load: int) -> "Task | None":
+    def rung(self, load: int) -> Task | None:
         """On a ladder: the task at that load alone, to test it further where recall is in doubt."""
         return None
 
@@ -89,7 +88,7 @@ class StoredTask(Task):
         """All the split's rows or, if there are more than `n`, always the same `n`."""
         raise NotImplementedError
 
-    def after_training(self, **changes: Any) -> "StoredTask":
+    def after_training(self, **changes: Any) -> StoredTask:
         """The task with other settings, for a model that has learned this one."""
         raise NotImplementedError
 

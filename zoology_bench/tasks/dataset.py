@@ -89,7 +89,7 @@ class Dataset(StoredTask):
             rows = np.sort(np.random.default_rng(0).choice(rows, n, replace=False))
         return self._examples(split, rows)
 
-    def after_training(self, **changes: Any) -> "Dataset":
+    def after_training(self, **changes: Any) -> Dataset:
         return replace(self, **changes)
 
     def as_test(self, n: int) -> Examples:

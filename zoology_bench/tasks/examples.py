@@ -52,17 +52,17 @@ class Examples:
         return plain | {f"{g}.{name}": x for g in GROUPS for name, x in getattr(self, g).items()}
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, Any], labels: Mapping[str, Sequence[str]]) -> "Examples":
+    def from_arrays(arrays: Mapping[str, Any], labels: Mapping[str, Sequence[str]]) -> Examples:
         fields: dict[str, Any] = {group: {} for group in GROUPS}
         for name, array in arrays.items():
             group, _, member = name.partition(".")
             (fields[group] if member else fields)[member or name] = array
         return Examples(**fields, labels=dict(labels))
 
-    def rows(self, index: slice | Tokens) -> "Examples":
+    def rows(self, index: slice | Tokens) -> Examples:
         return self.from_arrays({name: x[index] for name, x in self.arrays().items()}, self.labels)
 
-    def with_next_tokens(self) -> "Examples":
+    def with_next_tokens(self) -> Examples:
         """Every position's target is the next token, unless it has an answer or meets padding."""
         following = np.full_like(self.targets, IGNORE)
         following[:, :-1] = self.inputs[:, 1:]

@@ -77,7 +77,7 @@ class InContextRecall(Task):
         asked = real & (first < column)
         targets = interleave(np.where(asked, values, IGNORE), np.full(shape, IGNORE))
         key_roles = np.where(asked, np.int8(Role.QUERY), real * np.int8(Role.KEY))
-        roles = interleave(key_roles, real * np.int8(Role.VALUE))
+        roles = interleave(key_roles.astype(np.int8), real * np.int8(Role.VALUE))
         return Examples(interleave(keys, values), targets, roles=roles)
 
 

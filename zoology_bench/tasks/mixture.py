@@ -74,7 +74,9 @@ class Mixture(Task):
     def stages(self) -> list[Stage]:
         """The way up to the shortest training setting, and then each setting by its length."""
         names = (_name(_unweighted(settings)) for settings in self.train)
-        settings = sorted(map(Stage, names, self._train), key=lambda stage: stage.task.seq_len)
+        settings = sorted(
+            map(Stage, names, self._train, strict=True), key=lambda stage: stage.task.seq_len
+        )
         way_up = settings[0].task.stages()
         return [*way_up, *settings] if way_up else []
 

@@ -120,7 +120,7 @@ class Text(Documents, StoredTask):
         roles = np.where(examples.slices[bigrams.HITS] == 1, Role.QUERY, Role.PLAIN)
         return roles, {Role.QUERY: "its target is a hit"}
 
-    def after_training(self, **changes: Any) -> "Text":
+    def after_training(self, **changes: Any) -> Text:
         """Other settings for a model that learned this text: it keeps its tokens and its counts."""
         fixed = {"tokenizer", "vocab_size"}
         if "path" not in changes:  # training text would get into the test split

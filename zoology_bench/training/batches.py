@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     at: Tensor
     targets: Tensor
 
-    def rows(self, index: slice | Tensor) -> "Batch":
+    def rows(self, index: slice | Tensor) -> Batch:
         return Batch(*(part[index] for part in self))
 
 

@@ -39,7 +39,7 @@ class Lesson(NamedTuple):
     tokens: Tensor | None = None  # the ids that the softmax is over; the targets index these
     graded: Tensor | None = None  # as the targets: the answers that count towards moving up
 
-    def padded(self, length: int, rows: int) -> "Lesson":
+    def padded(self, length: int, rows: int) -> Lesson:
         """Its first rows, each made that long."""
         batch = self.batch.rows(slice(rows))
         inputs = torch.nn.functional.pad(batch.inputs, (0, length - batch.inputs.shape[1]))

@@ -1,6 +1,5 @@
 """The optimiser, with each parameter in the group that its mixer asks for."""
 
-import inspect
 from collections import defaultdict
 from pkgutil import resolve_name
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
+from zoology_bench.callables import parameters_of
 from zoology_bench.errors import unknown
 from zoology_bench.training.recipe import Recipe
 
@@ -59,7 +59,7 @@ def make_optimizer(
     """`train.optimizer`; and beside it SparseAdam, if some mixer has a `sparse` table."""
     arguments = dict(recipe.optimizer)
     kind, betas = resolve_name(arguments.pop("_target_")), (0.9, recipe.beta2)
-    if "betas" in inspect.signature(kind).parameters:
+    if "betas" in parameters_of(kind):
         arguments.setdefault("betas", betas)
     if scaled_gradients and arguments.get("fused"):
         arguments["fused"] = False  # it would unscale them itself, after they have been clipped

@@ -72,7 +72,7 @@ def score_reader(
 ) -> Score:
     """`usable` gives the length at which the reader takes a row that is shorter than the rest."""
     scored = examples.targets != IGNORE
-    require(scored.any(), f"None of {len(scored)} held-out rows has an answer to score.")
+    require(bool(scored.any()), f"None of {len(scored)} held-out rows has an answer to score.")
     batches = _batches(examples, batch_tokens, usable)
     (given, losses), due = _predict(read, examples, batches), examples.targets[scored]
     correct, weights = given == due, answer_weights(examples)
@@ -172,4 +172,4 @@ def _slice(
     wrong = {
         k: np.bincount(group, flags[inside]).astype(int).tolist() for k, flags in kinds.items()
     }
-    return columns | {"value": [labels[value] for value in values]} | wrong
+    return columns | {"value": [labels[value] for value in columns["value"]]} | wrong

@@ -175,6 +175,6 @@ def _read_index(folder: Path) -> dict[str, Any]:
     try:
         index: dict[str, Any] = json.loads((folder / INDEX).read_bytes())
         sizes = {name: (folder / name).stat().st_size for name in index["sizes"]}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return index if sizes == index["sizes"] else {}

@@ -39,12 +39,12 @@ class Column:
         found = np.flatnonzero(test(self.values))
         return np.diff(np.searchsorted(found, self.lengths.cumsum()), prepend=0)
 
-    def shifted(self) -> "Column":
+    def shifted(self) -> Column:
         values = np.roll(self.values.astype(np.int64), -1)
         values[self.lengths.cumsum()[self.lengths > 0] - 1] = IGNORE
         return replace(self, values=values)
 
-    def under(self, mask: "Column") -> "Column":
+    def under(self, mask: Column) -> Column:
         """Without the padding that the mask marks with 0."""
         mask.refuse_rows(mask.lengths != self.lengths, f"is not as long as '{self.name}'")
         return replace(

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -101,7 +102,9 @@ def _own_hydra() -> Iterator[ConfigStore]:
     state.clear()
     store.repo = {key: node for key, node in stored.items() if key not in FOLDERS}
     try:
-        with hydra.initialize(version_base="1.3", config_path=None, job_name="zoology-bench"):
+        with warnings.catch_warnings(action="ignore"):  # 1.3 needs version_base; 1.4 warns of it
+            ours = hydra.initialize(version_base="1.3", config_path=None, job_name="zoology-bench")
+        with ours:
             yield store
     finally:
         GlobalHydra.instance().hydra, store.repo = outer, stored
